@@ -1,0 +1,1 @@
+"""From checked rows to the sums and the count table that every metric reads."""

@@ -1,0 +1,127 @@
+"""Curve tables: the confusion matrix at each threshold, by `group`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from plmetrics.counts.blocks import Block
+from plmetrics.counts.ranking import Part, rank
+from plmetrics.counts.steps import Steps
+from plmetrics.counts.totals import ROW, bin_of, sum_by, weighted
+from plmetrics.errors import InputError
+from plmetrics.execution import queries
+from plmetrics.execution.arrays import Array, Floats, running_sums
+from plmetrics.metrics import parse_metrics
+
+Reduce = Callable[[pl.DataFrame, Steps, bool], pl.DataFrame]
+
+_CELLS = ("tp", "fp", "fn", "tn")
+_RATES = parse_metrics(["recall", "fpr", "precision"])
+
+
+def curve_schema(*, weighted: bool) -> dict[str, pl.DataType]:
+    """The columns of a curve."""
+    count = pl.Float64() if weighted else pl.Int64()
+    rates = {metric.name: pl.Float64() for metric in _RATES}
+    return {"threshold": pl.Float64(), **dict.fromkeys(_CELLS, count), **rates}
+
+
+def _points(
+    group: Array, threshold: pl.Series, tp: Floats, fp: Floats, positives: Floats, negatives: Floats
+) -> pl.DataFrame:
+    cells = pl.DataFrame({"tp": tp, "fp": fp, "fn": positives - tp, "tn": negatives - fp})
+    rates = queries.select(cells, (metric.value for metric in _RATES))
+    return pl.DataFrame([pl.Series("group", group), threshold.alias("threshold"), *cells, *rates])
+
+
+def each_curve(block: Block, reduce: Reduce | None = None) -> Iterator[pl.DataFrame]:
+    """Yield the curves at every distinct score, part by part, or what `reduce` keeps of them.
+
+    `reduce` is also given the part's count table, and told if its first point is the last one of
+    the part before.
+    """
+    if block.weights:
+        block = block.map(lambda rows: rows.filter(pl.col("weight") > 0))
+    return rank(block, every=True).each(partial(_curve, reduce=reduce))
+
+
+def _curve(part: Part, reduce: Reduce | None) -> pl.DataFrame:
+    steps = part.table()
+    sizes, starts = steps.sizes, steps.starts
+    # Moving every step down a row turns the closing steps into the rows before the first.
+    threshold, tp, fp = (np.roll(steps.columns[name], 1) for name in ("threshold", "tp", "fp"))
+    tp[starts], fp[starts] = (part.before.get(name, 0.0) for name in "PN")
+    threshold[starts] = part.before.get("threshold", np.nan)
+    merged = threshold[1:] == threshold[:-1]
+    if merged.any():
+        raise InputError(
+            f"Different scores near {threshold[merged.argmax()]:.17g} become the same Float64 "
+            "`threshold`. Subtract an offset from the score column, or use its rank."
+        )
+    if not part.offset:
+        threshold[starts] = np.where(steps.columns["threshold"][starts] == np.inf, np.nan, np.inf)
+    group = np.repeat(np.arange(len(starts), dtype=np.uint32), sizes)
+    totals = (np.repeat(steps.totals[name], sizes) for name in "PN")
+    points = _points(group, pl.Series(threshold, nan_to_null=True), tp, fp, *totals)
+    if reduce is None:
+        return points.slice(1) if part.offset else points
+    return reduce(points, steps, bool(part.offset))
+
+
+def thinned(points: pl.DataFrame, steps: Steps, continued: bool, most: int) -> pl.DataFrame:
+    """Keep the first point in each of `most` equal stretches of a curve's length.
+
+    Length counts the change in recall and FPR, and in the logarithm of the weight selected,
+    which bounds the change in precision. So no axis of either curve moves far unseen.
+    """
+    count = np.repeat(steps.totals["steps"], steps.sizes)
+    selected, left = pl.col("tp") + pl.col("fp"), pl.col("fn") + pl.col("tn")
+    rows = pl.col("count")
+    depth = (rows * (selected / (selected + left))).log1p() / rows.log1p()
+    length = (pl.col("recall").fill_null(depth) + pl.col("fpr").fill_null(depth) + 2 * depth) / 4
+    measured = queries.select(points.with_columns(count=count), [length]).to_series().to_numpy()
+    # The first and the last point each have a stretch to themselves.
+    stretch = np.ceil(measured * (most - 2) - 1e-9).clip(min(most - 2, 1), None)
+    stretch[points["fn"].to_numpy() + points["tn"].to_numpy() == 0] = most
+    stretch[measured == 0] = 0
+    keep = count < most
+    keep[1:] |= stretch[1:] != stretch[:-1]
+    keep[steps.starts] = not continued
+    return points.filter(keep)
+
+
+def at_thresholds(block: Block, thresholds: Sequence[float]) -> Iterator[pl.DataFrame]:
+    """Yield the curves at some ascending thresholds."""
+    edges, count = pl.Series(thresholds, dtype=pl.Float64), len(thresholds)
+
+    def reached(score: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        if dtype.is_integer():
+            # An integer reaches a threshold when it reaches its ceiling.
+            limit = 1 << 126
+            whole = [-int(-max(min(own, limit), -limit) // 1) for own in thresholds]
+            return bin_of(score.cast(pl.Int128), pl.Series(whole, dtype=pl.Int128))
+        own = dtype if dtype.is_float() else pl.Float64()
+        return bin_of(score.cast(own), edges.cast(own))
+
+    classes = {"P": weighted(ROW.label, block.weights), "N": weighted(~ROW.label, block.weights)}
+    sums = sum_by(block, classes, {"bin": pl.col("score").pipe_with_dtype(reached)})
+    cell = sums["group"].to_numpy().astype(int) * (count + 1) + count - sums["bin"].to_numpy()
+    starts = np.arange(block.groups) * (count + 1)
+    tp, fp = (
+        running_sums(
+            np.bincount(cell, sums[name], block.groups * (count + 1)).astype(np.float64),
+            starts,
+            whole=not block.weights,
+        ).reshape(block.groups, -1)
+        for name in "PN"
+    )
+    yield _points(
+        np.repeat(np.arange(block.groups, dtype=np.uint32), count),
+        pl.Series(np.tile(edges.to_numpy()[::-1], block.groups)),
+        tp[:, :-1].ravel(),
+        fp[:, :-1].ravel(),
+        np.repeat(tp[:, -1], count),
+        np.repeat(fp[:, -1], count),
+    )

@@ -1,0 +1,1 @@
+"""Metrics as Polars expressions: the `Expr.metrics` namespace and its typed twins."""

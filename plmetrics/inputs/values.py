@@ -1,0 +1,229 @@
+"""The rules for labels, scores and weights, and the rows that follow from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import polars as pl
+
+from plmetrics.errors import InputError, check_choice, listing
+from plmetrics.metrics import Metric
+
+Missing = Literal["raise", "drop"]
+Threshold = float | Mapping[Any, float]
+
+DEFAULT_THRESHOLD = 0.5
+# Squares of weights, and sums of those, must stay finite.
+LARGEST_WEIGHT = 1e100
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How to read the columns `label`, `weight`, `score0`, `score1`... named here for messages."""
+
+    label: str
+    scores: tuple[str, ...]
+    weight: str | None = None
+    pos_label: Any = None
+    missing: Missing = "raise"
+    # With `selects`, each score gets a `selected` column, by `threshold` or else the default.
+    selects: bool = False
+    threshold: Threshold | None = None
+    # The name of something that needs the scores to be probabilities.
+    probabilities_for: str | None = None
+    squares: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("missing", self.missing, ("raise", "drop"))
+
+    def serving(self, metrics: Sequence[Metric], threshold: Threshold | None) -> "Rules":
+        """The rules with what some metrics need of the scores."""
+        probabilities = (metric.name for metric in metrics if metric.kind == "probability")
+        selects = any(metric.kind == "threshold" for metric in metrics)
+        first = next(probabilities, None)
+        return replace(self, selects=selects, threshold=threshold, probabilities_for=first)
+
+    @property
+    def weights(self) -> tuple[str, ...]:
+        """The weight columns of clean rows."""
+        return () if self.weight is None else ("weight", "square")[: 1 + self.squares]
+
+    @property
+    def needs_probabilities(self) -> bool:
+        """Whether scores outside [0, 1] are an error."""
+        return self.probabilities_for is not None or (self.selects and self.threshold is None)
+
+
+def column(name: str) -> pl.Expr:
+    """Exactly this column, even if its name looks like a pattern."""
+    pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return pl.selectors.by_name(name).as_expr() if pattern else pl.col(name)
+
+
+def as_threshold(value: Any, keyword: str = "threshold") -> float:
+    """Turn any kind of number into a plain one, which Polars compares in the score's dtype."""
+    if isinstance(value, str) or not hasattr(value, "__float__") or math.isnan(value):
+        raise InputError(f"`{keyword}` has the value {value!r}. Use a number.")
+    return int(value) if hasattr(value, "__index__") else float(value)
+
+
+def threshold_for(threshold: Threshold | None, model: object) -> float:
+    """The threshold of one model."""
+    if not isinstance(threshold, Mapping):
+        return as_threshold(DEFAULT_THRESHOLD if threshold is None else threshold)
+    named = {str(name): value for name, value in threshold.items()}
+    if str(model) not in named:
+        raise InputError(
+            f"`threshold` has no entry for the model {model!r}, only for {listing(threshold)}. "
+            "Add one."
+        )
+    return as_threshold(named[str(model)])
+
+
+def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str) -> Any:
+    """Read an argument, perhaps typed as text, as a value of a column."""
+    given = value.item() if hasattr(value, "item") else value
+    if given is None or dtype == pl.Null:
+        return given
+    if dtype == pl.Boolean:
+        given = {"true": True, "false": False, "1": True, "0": False}.get(str(given).lower(), given)
+    try:
+        series = pl.Series([given])
+        if dtype == pl.Date and isinstance(given, str):
+            series = series.str.to_date("%Y-%m-%d")
+        converted = (series.cast(pl.String) if dtype in _TEXT else series).cast(dtype).item()
+        if isinstance(given, str) or dtype in _TEXT or dtype.is_float() or converted == given:
+            return converted
+    except (pl.exceptions.PolarsError, TypeError):
+        pass
+    raise InputError(
+        f"`{keyword}` is {value!r}, which is not a value of the column {column!r} ({dtype}). "
+        "Give one of its values."
+    )
+
+
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+def check_number_dtype(role: str, name: str, dtype: pl.DataType) -> None:
+    """Refuse a score or weight column that does not hold numbers."""
+    if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+        raise InputError(
+            f"The {role} column {name!r} has dtype {dtype}. Use an integer, float, Decimal or "
+            "Boolean column, or cast it to one."
+        )
+
+
+def check_label_dtype(rules: Rules, dtype: pl.DataType) -> None:
+    """Refuse a label column that no values could make right."""
+    if dtype.is_nested() or dtype == pl.Object:
+        raise InputError(f"The label column {rules.label!r} has dtype {dtype}. Use plain values.")
+    if rules.pos_label is not None:
+        as_value_of(rules.pos_label, dtype, "pos_label", rules.label)
+    elif not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+        raise InputError(
+            f"The label column {rules.label!r} has dtype {dtype}, and labels must be Boolean or "
+            "0/1. Name the positive value with `pos_label`."
+        )
+
+
+def positive_value(rules: Rules, dtype: pl.DataType) -> Any:
+    """The label of a positive, as a value of the label column."""
+    given = 1 if rules.pos_label is None else rules.pos_label
+    return as_value_of(given, dtype, "pos_label", rules.label)
+
+
+def is_positive(rules: Rules, label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Whether a checked label is the positive one."""
+    if rules.pos_label is None:
+        return label if dtype == pl.Boolean else label == 1
+    return label == pl.lit(positive_value(rules, dtype), None if dtype in _TEXT else dtype)
+
+
+def is_missing(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Whether a value is null or NaN."""
+    return value.is_nan().fill_null(value=True) if dtype.is_float() else value.is_null()
+
+
+def as_number(score: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """A score in a dtype that compares with numbers."""
+    return score.cast(pl.UInt8) if dtype in (pl.Boolean, pl.Null) else score
+
+
+def check_missing(rules: Rules, role: str, name: str, column: pl.Series) -> bool:
+    """Say whether a column has null or NaN, which is an error unless they are to be dropped."""
+    # A sum is far cheaper than a search, and is NaN whenever a value is.
+    suspect = column.dtype.is_float() and math.isnan(column.sum())
+    found = "null" if column.has_nulls() else "NaN" if suspect and column.is_nan().any() else None
+    if found and rules.missing == "raise":
+        raise InputError(
+            f"The {role} column {name!r} has missing values ({found}). Fill them, or leave those "
+            'rows out with missing="drop".'
+        )
+    return found is not None
+
+
+def check_labels(rules: Rules, label: pl.Series, group: pl.Series | None = None) -> None:
+    """Refuse labels that are not 0/1, or `pos_label` and one other value (in each `group`)."""
+    if label.dtype == pl.Boolean or label.null_count() == len(label):
+        return
+    label = label.fill_nan(None) if label.dtype.is_float() else label
+    if rules.pos_label is None:
+        extremes = {label.min(), label.max()} if label.dtype.is_integer() else None
+        if extremes is not None and extremes <= {0, 1}:
+            return
+        if label.dtype.is_numeric() and ((label == 0) | (label == 1)).all():
+            return
+        raise InputError(
+            f"The label column {rules.label!r} has the values {_found(label)}, and labels must be "
+            "Boolean or 0/1. With two other values, name the positive one with `pos_label`."
+        )
+    query = label.to_frame("label").select(is_positive(rules, pl.col("label"), label.dtype))
+    other = ~query.to_series().fill_null(value=True)
+    first = other.arg_max() or 0
+    if not (other & label.ne_missing(label[first : first + 1])).any():
+        return
+    if group is not None:
+        rows = pl.DataFrame({"label": label, "group": group})
+        mixed = rows.filter(other).filter(pl.col("label").n_unique().over("group") > 1)
+        if mixed.is_empty():
+            return
+        label = label.filter(group == mixed["group"][0])
+    raise InputError(
+        f"The label column {rules.label!r} has the values {_found(label)}. With "
+        f"pos_label={rules.pos_label!r} all other labels must be one value. Correct `pos_label` or "
+        "the labels, or pass an expression that is true for the positives."
+    )
+
+
+def _found(label: pl.Series) -> str:
+    return listing(label.drop_nulls().unique().sort().head(7))
+
+
+def check_weights(rules: Rules, weight: pl.Series) -> None:
+    """Refuse weights that are negative or not finite."""
+    for extreme in (weight.min(), weight.max()):
+        if isinstance(extreme, float) and (extreme < 0 or extreme > LARGEST_WEIGHT):
+            raise InputError(
+                f"The weight column {rules.weight!r} has the value {extreme}. Weights must be "
+                f"finite, not negative and at most {LARGEST_WEIGHT:g}: correct or filter those rows."
+            )
+
+
+def check_probabilities(rules: Rules, name: str, score: pl.Series) -> None:
+    """Refuse scores outside [0, 1] where probabilities are needed."""
+    extremes: tuple[Any, ...] = (score.min(), score.max()) if rules.needs_probabilities else ()
+    for extreme in extremes:
+        if extreme is not None and (extreme < 0 or extreme > 1):
+            remedy = (
+                f"the default threshold of {DEFAULT_THRESHOLD} does not apply. Pass `threshold`."
+            )
+            if rules.probabilities_for is not None:
+                remedy = (
+                    f"{rules.probabilities_for} does not apply. Turn the scores into probabilities "
+                    "first, with a sigmoid if they are logits."
+                )
+            raise InputError(
+                f"The score column {name!r} has the value {extreme}, outside [0, 1], so {remedy}"
+            )

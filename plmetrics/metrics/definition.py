@@ -1,0 +1,242 @@
+"""What a metric is, and the registry of their definitions.
+
+A metric's `value` is an expression over one row per group. That row holds the group's total
+weight of positives `P` and of negatives `N`, and the `terms` that the metric asks for, each
+reduced over the group. Terms add up (or take a maximum) across any split of the data, which
+is what lets one definition serve in memory, on disk and on a cluster.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import polars as pl
+
+from plmetrics.errors import InputError, listing, unknown
+
+Kind = Literal["ranking", "threshold", "probability", "label"]
+Direction = Literal["higher", "lower", "neither"]
+Define = TypeVar("Define", bound=Callable[..., "Formula"])
+
+P, N = pl.col("P"), pl.col("N")
+
+
+class Row(NamedTuple):
+    """What a row term may read. `score` is Float64, and the others are Boolean."""
+
+    label: pl.Expr
+    score: pl.Expr
+    selected: pl.Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A quantity that is reduced over each group."""
+
+    name: str
+
+    @property
+    def total(self) -> pl.Expr:
+        """The reduced term, for use in a metric's value."""
+        return pl.col(self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class StepTerm(Term):
+    """The sum or maximum of an expression over the steps of the count table."""
+
+    expr: pl.Expr
+    reduce: Literal["sum", "max"] = "sum"
+
+
+@dataclass(frozen=True, eq=False)
+class RowTerm(Term):
+    """The weighted sum of an expression over the rows, which needs no sort.
+
+    With `bins`, the sum is taken in each score bin, and the sums' magnitudes are added.
+    """
+
+    of: Callable[[Row], pl.Expr]
+    bins: int | None = None
+
+
+T = TypeVar("T", bound=Term)
+CLASSES = (RowTerm("P", lambda row: row.label), RowTerm("N", lambda row: ~row.label))
+
+
+@dataclass(frozen=True, eq=False)
+class Rate:
+    """Intervals for the share of `hits` among `hits` and `misses`, or for its `count`."""
+
+    hits: tuple[RowTerm, ...]
+    misses: tuple[RowTerm, ...]
+    count: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Mean:
+    """Intervals for the mean of a term over the rows."""
+
+    term: RowTerm
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """Intervals from how a ranking metric's `value` moves with the weight of one row.
+
+    `gap`, `neg` and `pos` give that slope for the three kinds of row in a step of the count
+    table. They may use the `tails`, each summed from their step to the end of the group.
+    `prior` is the variance expected at a value (rescaled to [0, 1]) for given numbers of
+    positives and negatives; it steadies the estimate where those are few. `normal` keeps the
+    paired test on the normal distribution, where convention demands it.
+    """
+
+    gap: pl.Expr
+    neg: pl.Expr
+    pos: pl.Expr
+    prior: Callable[[Any, Any, Any], Any]
+    tails: tuple[StepTerm, ...] = ()
+    normal: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """How to compute a metric. With no `uncertainty`, intervals come from the bootstrap."""
+
+    value: pl.Expr
+    terms: tuple[Term, ...]
+    uncertainty: Rate | Mean | Influence | None = None
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A metric's parameter: `parse` reads it from text, or gives `None` if it is not `valid`."""
+
+    name: str
+    valid: str
+    parse: Callable[[str], Any]
+    example: str
+    default: str | None = None
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A registered metric. An upper bound of `None` is the group's total weight."""
+
+    name: str
+    kind: Kind
+    better: Direction
+    bounds: tuple[float, float | None]
+    parameter: Parameter | None
+    formula: Callable[..., Formula] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A definition with its parameter filled in, under the name it was asked for."""
+
+    name: str
+    definition: Definition
+    formula: Formula
+
+    @property
+    def kind(self) -> Kind:
+        """What the metric needs: a ranking, a threshold, probabilities or only the label."""
+        return self.definition.kind
+
+    @property
+    def is_count(self) -> bool:
+        """Whether the metric is a number of rows, and so an integer without weights."""
+        return self.definition.bounds[1] is None
+
+    @cached_property
+    def value(self) -> pl.Expr:
+        """The value: null where it is undefined, and never rounded out of its range."""
+        return self.formula.value.fill_nan(None).clip(*self.definition.bounds).alias(self.name)
+
+    def dtype(self, *, weighted: bool) -> pl.DataType:
+        """The dtype in which users get the value."""
+        return pl.Int64() if self.is_count and not weighted else pl.Float64()
+
+    def named(self, name: str) -> "Metric":
+        """The same metric under another name."""
+        return replace(self, name=name)
+
+
+DEFINITIONS: dict[str, Definition] = {}
+
+
+def metric(
+    kind: Kind,
+    better: Direction = "higher",
+    bounds: tuple[float, float | None] = (0, 1),
+    parameter: Parameter | None = None,
+) -> Callable[[Define], Define]:
+    """Register a function that returns a metric's formula, under the function's name."""
+
+    def register(formula: Define) -> Define:
+        name = formula.__name__
+        DEFINITIONS[name] = Definition(name, kind, better, bounds, parameter, formula)
+        return formula
+
+    return register
+
+
+def unlisted(name: str, kind: Kind, formula: Formula) -> Metric:
+    """Make a metric in [0, 1] that tables show, but that is not asked for by name."""
+    return Metric(name, Definition(name, kind, "neither", (0, 1), None, lambda: formula), formula)
+
+
+def number(name: str, valid: str, accept: Callable[[float], bool], example: str) -> Parameter:
+    """Describe a parameter that is a number."""
+    return Parameter(name, valid, lambda text: x if accept(x := float(text)) else None, example)
+
+
+@lru_cache(maxsize=1024)
+def parse_metric(asked: str, extra: tuple[str, ...] = ()) -> Metric:
+    """Look up a name such as `"roc_auc"` or `"f_beta:2"`. `extra` names are only suggested."""
+    name, colon, text = asked.partition(":")
+    if name not in DEFINITIONS:
+        raise unknown("metric", name, [*DEFINITIONS, *extra])
+    definition = DEFINITIONS[name]
+    parameter = definition.parameter
+    if parameter is None:
+        if colon:
+            raise InputError(f"The metric {asked!r} takes no parameter. Ask for {name!r}.")
+        return Metric(asked, definition, definition.formula())
+    try:
+        argument = parameter.parse(text if colon else parameter.default or "")
+    except ValueError:
+        argument = None
+    if argument is None:
+        raise InputError(
+            f"The metric {asked!r} needs its {parameter.name} after a colon, {parameter.valid}: "
+            f"for example '{name}:{parameter.example}'."
+        )
+    return Metric(asked, definition, definition.formula(argument))
+
+
+def metric_names(asked: str | Iterable[str]) -> list[str]:
+    """List the distinct names in a `metrics` argument."""
+    names = list(asked) if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"`metrics` is [{listing(names)}]. Give names, such as ['roc_auc'].")
+    return list(dict.fromkeys(names))
+
+
+def parse_metrics(asked: str | Iterable[str]) -> list[Metric]:
+    """Look up the metrics in a `metrics` argument."""
+    return [parse_metric(name) for name in metric_names(asked)]
+
+
+def default_metrics(threshold: object) -> list[str]:
+    """The metrics of a summary that names none."""
+    confusion = ["tp", "fp", "fn", "tn", "accuracy", "precision", "recall", "f1"]
+    return ["roc_auc", "average_precision", *([] if threshold is None else confusion)]
+
+
+def terms_of(metrics: Iterable[Metric], kind: type[T]) -> list[T]:
+    """The distinct terms of one kind that some metrics need."""
+    terms = {term.name: term for metric in metrics for term in metric.formula.terms}
+    return [term for term in terms.values() if isinstance(term, kind)]

@@ -1,0 +1,69 @@
+"""Metrics that read the scores as probabilities."""
+
+import math
+import sys
+from collections.abc import Callable
+
+import polars as pl
+
+from plmetrics.metrics.definition import (
+    Formula,
+    Mean,
+    N,
+    P,
+    Parameter,
+    Row,
+    RowTerm,
+    metric,
+    unlisted,
+)
+
+MOST_BINS = 10_000
+
+_EPSILON = sys.float_info.epsilon
+
+
+def mean(name: str, of: Callable[[Row], pl.Expr]) -> Formula:
+    """The weighted mean of a quantity over the rows."""
+    term = RowTerm(name, of)
+    return Formula(term.total / (P + N), (term,), Mean(term))
+
+
+def _error(row: Row) -> pl.Expr:
+    return row.score - row.label.cast(pl.Float64)
+
+
+def _surprise(row: Row) -> pl.Expr:
+    likelihood = pl.when(row.label).then(row.score).otherwise(1 - row.score)
+    return -likelihood.clip(_EPSILON, 1 - _EPSILON).log()
+
+
+@metric("probability", "lower")
+def brier() -> Formula:
+    """The Brier score: the mean squared difference between the score and the label."""
+    return mean("squared_error", lambda row: _error(row).pow(2))
+
+
+@metric("probability", "lower", bounds=(0, -math.log(_EPSILON)))
+def log_loss() -> Formula:
+    """The mean negative log of the probability given to the label, clipped at Float64 epsilon."""
+    return mean("surprise", _surprise)
+
+
+_BINS = Parameter(
+    "bins",
+    f"a whole number from 1 to {MOST_BINS:,}",
+    lambda text: bins if 1 <= (bins := int(text)) <= MOST_BINS else None,
+    example="20",
+    default="10",
+)
+
+
+@metric("probability", "lower", parameter=_BINS)
+def ece(bins: int) -> Formula:
+    """Expected calibration error: the mean gap of score and prevalence over equal-width bins."""
+    term = RowTerm(f"binned_error:{bins}", _error, bins)
+    return Formula(term.total / (P + N), (term,))
+
+
+MEAN_SCORE = unlisted("mean_score", "probability", mean("score_sum", lambda row: row.score))

@@ -1,0 +1,200 @@
+"""Metrics of the order of the scores, as expressions over the count table.
+
+A step of that table is a score that some positive has. `pos` and `neg` are the weight at that
+score, and `tp` and `fp` the weight at or above it. A term that comes to 0/0 counts as 0.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Literal
+
+import polars as pl
+
+from plmetrics.metrics.definition import (
+    Formula,
+    Influence,
+    N,
+    P,
+    Parameter,
+    StepTerm,
+    metric,
+    number,
+)
+
+POS, NEG, TP, FP = pl.col("pos"), pl.col("neg"), pl.col("tp"), pl.col("fp")
+VALUE = pl.col("value")
+RECALL, FPR, PRECISION = TP / P, FP / N, TP / (TP + FP)
+# The weight ranked above a step's score, where a tie counts one half.
+POSITIVES_ABOVE, NEGATIVES_ABOVE = TP - POS * 0.5, FP - NEG * 0.5
+# A bound is met to within this, so that rounding in a sum of weights cannot decide it.
+TOLERANCE = 1e-12
+
+_POSITIVES, _BOTH = P > 0, (P > 0) & (N > 0)
+
+
+def _reduced(
+    name: str,
+    step: pl.Expr,
+    defined: pl.Expr,
+    reduce: Literal["sum", "max"] = "sum",
+    finish: Callable[[pl.Expr], pl.Expr] = lambda total: total,
+) -> Formula:
+    term = StepTerm(name, step, reduce)
+    return Formula(pl.when(defined).then(finish(term.total)), (term,))
+
+
+def _mean(name: str, step: pl.Expr, defined: pl.Expr) -> Formula:
+    return _reduced(name, step, defined, finish=lambda total: total / P)
+
+
+def _best(name: str, objective: pl.Expr, bound: pl.Expr, defined: pl.Expr) -> Formula:
+    return _reduced(name, pl.when(bound).then(objective).otherwise(0.0), defined, "max")
+
+
+def _share(name: str, example: str) -> Parameter:
+    return number(name, "a number from 0 to 1", lambda x: 0 <= x <= 1, example)
+
+
+def newcombe_variance(auc: Any, positives: Any, negatives: Any) -> Any:
+    """The variance of a ROC area of that size (Newcombe 2006, method 5)."""
+    shape = (1 - auc) / (2 - auc) + auc / (1 + auc)
+    rows = (positives + negatives) / 2 - 1
+    return auc * (1 - auc) * (1 + rows * shape) / (positives * negatives)
+
+
+def _roc_area(low: float) -> Formula:
+    """The ROC area stretched over [low, 1]. Its slopes are DeLong's placements, centred."""
+    span = 1 - low
+    misordered = POS * (NEGATIVES_ABOVE / N)
+    formula = _reduced("misordered", misordered, _BOTH, finish=lambda total: 1 - span * total / P)
+    slopes = Influence(
+        gap=(low + span * (TP - POS) / P - VALUE) / N,
+        neg=(low + span * POSITIVES_ABOVE / P - VALUE) / N,
+        pos=(1 - span * NEGATIVES_ABOVE / N - VALUE) / P,
+        prior=newcombe_variance,
+        normal=True,
+    )
+    return replace(formula, uncertainty=slopes)
+
+
+@metric("ranking")
+def roc_auc() -> Formula:
+    """Area under the ROC curve: the chance that a positive outranks a negative, ties half."""
+    return _roc_area(0)
+
+
+@metric("ranking", bounds=(-1, 1))
+def gini() -> Formula:
+    """The Gini coefficient, `2 * roc_auc - 1`."""
+    return _roc_area(-1)
+
+
+@metric("ranking")
+def average_precision() -> Formula:
+    """Step-wise area under the precision-recall curve: the mean precision at the positives."""
+    formula = _mean("precision_area", POS * PRECISION, _POSITIVES)
+    raised = StepTerm("raised", POS / (TP + FP) * (1 - PRECISION))
+    lowered = StepTerm("lowered", POS / (TP + FP) * PRECISION)
+    slopes = Influence(
+        gap=-lowered.total / P,
+        neg=-lowered.total / P,
+        pos=(PRECISION - VALUE + raised.total) / P,
+        prior=lambda value, positives, _: value * (1 - value) / positives,
+        tails=(raised, lowered),
+    )
+    return replace(formula, uncertainty=slopes)
+
+
+@metric("ranking")
+def pr_auc() -> Formula:
+    """Exact area under the precision-recall curve, interpolated as by Davis and Goadrich (2006)."""
+    size = POS + NEG
+    rate, above = POS / size, (TP - POS) + (FP - NEG)
+    bend = pl.when(above > 0).then((TP - POS - above * rate) * (size / above).log1p())
+    return _mean("interpolated_area", rate * (POS + bend.otherwise(0.0)), _POSITIVES)
+
+
+@metric("ranking", parameter=number("prevalence", "between 0 and 1", lambda p: 0 < p < 1, "0.01"))
+def average_precision_at_prevalence(prevalence: float) -> Formula:
+    """Average precision with the negatives reweighted so that positives have this prevalence."""
+    precision = RECALL / (RECALL + FPR * ((1 - prevalence) / prevalence))
+    return _mean(f"precision_area:{prevalence}", POS * precision, _BOTH)
+
+
+@metric(
+    "ranking", parameter=number("max_fpr", "above 0 and at most 1", lambda f: 0 < f <= 1, "0.1")
+)
+def partial_roc_auc(max_fpr: float) -> Formula:
+    """ROC area up to a false positive rate, standardised so that chance is 0.5 (McClish 1989)."""
+    tied, room = NEG / N, max_fpr - FPR
+    inside = (room + tied).clip(0, tied)
+    ramp = pl.when(tied > 0).then(inside * inside / (2 * tied)).otherwise(0.0)
+    chance = max_fpr**2 / 2
+    return _reduced(
+        f"partial_area:{max_fpr}",
+        POS * (room.clip(0) + ramp),
+        _BOTH,
+        finish=lambda area: 0.5 + 0.5 * (area / P - chance) / (max_fpr - chance),
+    )
+
+
+@metric("ranking")
+def ks() -> Formula:
+    """The Kolmogorov-Smirnov statistic: the largest absolute gap between recall and FPR."""
+    gap = pl.max_horizontal(RECALL - FPR, (FP - NEG) / N - (TP - POS) / P)
+    return _reduced("largest_gap", gap, _BOTH, "max")
+
+
+@metric("ranking", parameter=_share("recall", "0.8"))
+def precision_at_recall(recall: float) -> Formula:
+    """The best precision among the thresholds with at least this recall."""
+    return _best(f"precision_from:{recall}", PRECISION, RECALL.ge(recall - TOLERANCE), _POSITIVES)
+
+
+@metric("ranking", parameter=_share("precision", "0.9"))
+def recall_at_precision(precision: float) -> Formula:
+    """The best recall among the thresholds with at least this precision, or 0 if none has."""
+    return _best(
+        f"recall_from:{precision}", RECALL, PRECISION.ge(precision - TOLERANCE), _POSITIVES
+    )
+
+
+@metric("ranking", parameter=_share("fpr", "0.01"))
+def recall_at_fpr(fpr: float) -> Formula:
+    """The best recall among the thresholds with at most this false positive rate."""
+    return _best(f"recall_within:{fpr}", RECALL, FPR.le(fpr + TOLERANCE), _BOTH)
+
+
+@metric("ranking")
+def best_f1() -> Formula:
+    """The best F1 score over all thresholds."""
+    return _reduced("largest_f1", 2 * TP / (TP + FP + P), P + N > 0, "max")
+
+
+def _parse_top(text: str) -> tuple[float, bool] | None:
+    share = text.endswith("%")
+    size = float(text.removesuffix("%"))
+    return (size, share) if 0 < size < math.inf and (size <= 100 or not share) else None
+
+
+def _top(k: tuple[float, bool], per: Callable[[pl.Expr], pl.Expr]) -> Formula:
+    size, share = k
+    taken = (P + N) * (size / 100) if share else (P + N).clip(upper_bound=size)
+    inside = ((taken - (TP - POS) - (FP - NEG)) / (POS + NEG)).clip(0, 1)
+    return _reduced(f"found:{k}", POS * inside, P + N > 0, finish=lambda found: found / per(taken))
+
+
+_TOP = Parameter("k", "a positive number of rows or a share such as 1%", _parse_top, "100")
+
+
+@metric("ranking", parameter=_TOP)
+def precision_at_top(k: tuple[float, bool]) -> Formula:
+    """Precision in the top `k` rows, or share such as `"1%"`. A tie at the cut counts pro rata."""
+    return _top(k, lambda taken: taken)
+
+
+@metric("ranking", parameter=_TOP)
+def recall_at_top(k: tuple[float, bool]) -> Formula:
+    """Recall in the top `k` rows, or share such as `"1%"`. A tie at the cut counts pro rata."""
+    return _top(k, lambda _: P)

@@ -1,0 +1,148 @@
+"""Metrics of the confusion matrix at one threshold."""
+
+import math
+
+import polars as pl
+
+from plmetrics.metrics.definition import CLASSES, Formula, Rate, RowTerm, metric, number, unlisted
+
+TP = RowTerm("tp", lambda row: row.label & row.selected)
+FP = RowTerm("fp", lambda row: ~row.label & row.selected)
+FN = RowTerm("fn", lambda row: row.label & ~row.selected)
+TN = RowTerm("tn", lambda row: ~row.label & ~row.selected)
+CELLS = (TP, FP, FN, TN)
+
+
+def rate(hits: tuple[RowTerm, ...], misses: tuple[RowTerm, ...]) -> Formula:
+    """The share of some cells of the confusion matrix among those and others."""
+    hit, missed = (pl.sum_horizontal(cell.total for cell in cells) for cells in (hits, misses))
+    return Formula(hit / (hit + missed), hits + misses, Rate(hits, misses))
+
+
+def _count(cell: RowTerm) -> Formula:
+    others = tuple(other for other in CELLS if other is not cell)
+    return Formula(cell.total, (cell,), Rate((cell,), others, count=True))
+
+
+def _shares() -> list[pl.Expr]:
+    """The cells as shares of their total, so that products of them cannot overflow."""
+    return [cell.total / pl.sum_horizontal(each.total for each in CELLS) for cell in CELLS]
+
+
+@metric("threshold", bounds=(0, None))
+def tp() -> Formula:
+    """True positives: the positives that are selected."""
+    return _count(TP)
+
+
+@metric("threshold", "lower", bounds=(0, None))
+def fp() -> Formula:
+    """False positives: the negatives that are selected."""
+    return _count(FP)
+
+
+@metric("threshold", "lower", bounds=(0, None))
+def fn() -> Formula:
+    """False negatives: the positives that are not selected."""
+    return _count(FN)
+
+
+@metric("threshold", bounds=(0, None))
+def tn() -> Formula:
+    """True negatives: the negatives that are not selected."""
+    return _count(TN)
+
+
+@metric("threshold")
+def accuracy() -> Formula:
+    """The share of rows that are classed correctly."""
+    return rate((TP, TN), (FP, FN))
+
+
+@metric("threshold")
+def balanced_accuracy() -> Formula:
+    """The mean of recall and specificity."""
+    return Formula((recall().value + specificity().value) / 2, CELLS)
+
+
+@metric("threshold")
+def precision() -> Formula:
+    """The share of selected rows that are positive."""
+    return rate((TP,), (FP,))
+
+
+@metric("threshold")
+def recall() -> Formula:
+    """The share of positives that are selected: sensitivity, or the true positive rate."""
+    return rate((TP,), (FN,))
+
+
+@metric("threshold")
+def specificity() -> Formula:
+    """The share of negatives that are not selected."""
+    return rate((TN,), (FP,))
+
+
+@metric("threshold", "lower")
+def fpr() -> Formula:
+    """The false positive rate: the share of negatives that are selected."""
+    return rate((FP,), (TN,))
+
+
+@metric("threshold", "lower")
+def fnr() -> Formula:
+    """The false negative rate: the share of positives that are not selected."""
+    return rate((FN,), (TP,))
+
+
+@metric("threshold")
+def npv() -> Formula:
+    """The negative predictive value: the share of unselected rows that are negative."""
+    return rate((TN,), (FN,))
+
+
+@metric("threshold", "neither")
+def selection_rate() -> Formula:
+    """The share of rows that are selected."""
+    return rate((TP, FP), (FN, TN))
+
+
+@metric("threshold")
+def f1() -> Formula:
+    """The harmonic mean of precision and recall."""
+    return f_beta(1)
+
+
+@metric("threshold", parameter=number("beta", "above 0", lambda b: 0 < b * abs(b) < math.inf, "2"))
+def f_beta(beta: float) -> Formula:
+    """The F-score in which recall counts `beta` times as much as precision."""
+    found = (1 + beta**2) * TP.total
+    return Formula(found / (found + beta**2 * FN.total + FP.total), (TP, FP, FN))
+
+
+@metric("threshold", bounds=(-1, 1))
+def mcc() -> Formula:
+    """The Matthews correlation between the label and the selection."""
+    tp, fp, fn, tn = _shares()
+    spread = ((tp + fp) * (tn + fn)) * ((tp + fn) * (tn + fp))
+    return Formula((tp * tn - fp * fn) / spread.sqrt(), CELLS)
+
+
+@metric("threshold", bounds=(-1, 1))
+def cohen_kappa() -> Formula:
+    """Cohen's kappa: the agreement of label and selection beyond what chance gives."""
+    tp, fp, fn, tn = _shares()
+    return Formula(2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)), CELLS)
+
+
+@metric("threshold")
+def jaccard() -> Formula:
+    """The share of true positives among the rows that are positive or selected."""
+    return rate((TP,), (FP, FN))
+
+
+PREVALENCE = unlisted("prevalence", "label", rate(CLASSES[:1], CLASSES[1:]))
+FAVORABLE_RATES = {
+    "selected": unlisted("favorable_rate", "threshold", selection_rate()),
+    "unselected": unlisted("favorable_rate", "threshold", rate((FN, TN), (TP, FP))),
+}

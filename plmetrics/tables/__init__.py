@@ -1,0 +1,1 @@
+"""The verbs: data in, one tidy table out."""

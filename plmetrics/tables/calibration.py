@@ -1,0 +1,77 @@
+"""`calibration`: predicted against observed rates, in bins of score."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, Unpack
+
+import polars as pl
+
+from plmetrics.counts.blocks import Block, Plan, within
+from plmetrics.counts.ranking import rank
+from plmetrics.counts.totals import ROW, equal_bins
+from plmetrics.errors import check_choice, check_count
+from plmetrics.inference.estimates import estimate
+from plmetrics.inference.settings import Confidence, Method
+from plmetrics.metrics.definition import N, P
+from plmetrics.metrics.probability import MEAN_SCORE, MOST_BINS
+from plmetrics.metrics.ranking import FP, TP
+from plmetrics.metrics.threshold import PREVALENCE
+from plmetrics.tables.evaluate import bytes_for, metric_columns, plan_for
+from plmetrics.tables.job import Job, Table
+from plmetrics.tables.models import each_model, numbered
+from plmetrics.tables.verb import Options, verb
+
+
+@verb
+def calibration(
+    data: Any,
+    *,
+    bins: int = 10,
+    strategy: Literal["uniform", "quantile"] = "uniform",
+    ci: float | None = 0.95,
+    ci_method: Method = "auto",
+    resamples: int = 1000,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> Table:
+    """Compare the mean score with the share of positives, in bins of score.
+
+    Bins are numbered from 0, and an empty bin has no row.
+
+    Args:
+        bins: The number of bins.
+        strategy: `"uniform"` for equal widths, or `"quantile"` for equal weight in each bin of
+            each segment, as far as ties allow.
+        ci: The level of the interval for `prevalence`.
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [0, 0, 1, 0], "p": [0.0, 0.25, 0.5, 1.0]})
+        >>> table = plm.calibration(df, label="y", scores="p", bins=2)
+        >>> table.select("bin", "n", "mean_score", "prevalence").rows()
+        [(0, 2, 0.125, 0.0), (1, 2, 0.75, 0.5)]
+    """
+    check_count("bins", bins, 1, MOST_BINS)
+    check_choice("strategy", strategy, ("uniform", "quantile"))
+    confidence = Confidence.asked(ci, ci_method, resamples, seed)
+    job = Job(data, **options)
+    job.require([MEAN_SCORE.named("calibration")], None, intervals=confidence is not None)
+
+    def in_bin(block: Block) -> Iterator[pl.DataFrame]:
+        yield numbered(estimate(block, [PREVALENCE], confidence, plain=[MEAN_SCORE])[0])
+
+    def work(block: Block) -> Iterator[pl.DataFrame]:
+        if strategy == "uniform":
+            block = block.map(lambda rows: rows.with_columns(bin=equal_bins(ROW.score, bins)))
+        else:
+            below = (1 - (TP + FP) / (P + N)) * bins
+            own = (below + 1e-9).floor().clip(0, bins - 1)
+            rows = rank(block, every=True, locate=True).annotate({"bin": [own] * 3})
+            block = replace(block, rows=rows).map(lambda rows: rows.cast({"bin": pl.UInt32}))
+        return within(block, ["bin"], plan_for(in_bin, [PREVALENCE], confidence))
+
+    each = each_model(work, job.rules, long=job.long)
+    plan = Plan(each, strategy == "quantile", max(1_000_000 // bins, 1))
+    columns = {"bin": pl.Int64(), "n": pl.Int64(), "mean_score": pl.Float64()}
+    columns |= metric_columns(job, [PREVALENCE], confidence)
+    return job.table(columns, partial(job.each_slice, plan), working_bytes=bytes_for(confidence))

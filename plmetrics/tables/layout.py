@@ -1,0 +1,105 @@
+"""Which columns play which role in a call, checked against the schema of its data."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from plmetrics.errors import InputError, listing
+from plmetrics.inputs.source import resolve
+from plmetrics.inputs.values import column
+
+Column = str | pl.Expr
+Columns = Column | Iterable[Column]
+
+
+def as_exprs(keyword: str, given: Columns | None) -> list[pl.Expr]:
+    """Turn a name, an expression or a list of them into expressions."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | pl.Expr | pl.Series)
+    items: list[object] = [] if given is None else [*given] if several else [given]  # type: ignore[misc]
+    exprs = []
+    for item in items:
+        if not isinstance(item, str | pl.Expr):
+            raise InputError(
+                f"`{keyword}` has a {type(item).__name__}. Use a column name or an expression."
+            )
+        exprs.append(column(item) if isinstance(item, str) else item)
+    return exprs
+
+
+def as_slices(keyword: str, given: Column | Iterable[Columns]) -> list[list[pl.Expr]]:
+    """Turn a list of groupings into lists of expressions."""
+    lone = isinstance(given, str | pl.Expr) or not isinstance(given, Iterable)
+    slices = [as_exprs(keyword, own) for own in ([given] if lone else given)]  # type: ignore[union-attr]
+    if not slices:
+        raise InputError(f"`{keyword}` is empty. Give at least one grouping, such as ['sex'].")
+    return slices
+
+
+@dataclass
+class Layout:
+    """Gives columns internal names, so that no name of the user's can clash with one of ours."""
+
+    source: Mapping[str, pl.DataType]
+    exprs: list[pl.Expr] = field(default_factory=list)
+    # By internal name: the user's name, and the dtype.
+    names: dict[str, str] = field(default_factory=dict)
+    dtypes: dict[str, pl.DataType] = field(default_factory=dict)
+    _renames: dict[str, str] = field(default_factory=dict)
+    _keys: dict[str, tuple[str, pl.Expr]] = field(default_factory=dict)
+
+    def select(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Compute the columns, under their internal names."""
+        prefixed = [expr.name.prefix(f"{index}:") for index, expr in enumerate(self.exprs)]
+        # Unlike `select`, this gives a constant such as `pl.lit(1)` the height of the data.
+        rows = rows.with_columns(prefixed)
+        return rows.select(column(old).alias(new) for old, new in self._renames.items())
+
+    def _outputs(self, expr: pl.Expr) -> Iterable[tuple[str, pl.DataType, str]]:
+        # A selector would make operators mean set operations.
+        plain = expr.as_expr() if isinstance(expr, pl.selectors.Selector) else expr
+        schema = resolve(plain, self.source)
+        self.exprs.append(plain)
+        return [(name, dtype, f"{len(self.exprs) - 1}:{name}") for name, dtype in schema.items()]
+
+    def _add(self, internal: str, name: str, dtype: pl.DataType, computed: str) -> str:
+        self.names[internal], self.dtypes[internal] = name, dtype
+        self._renames[computed] = internal
+        return internal
+
+    def one(self, role: str, exprs: Sequence[pl.Expr]) -> str:
+        """Add the single column of a role, and give the user's name for it."""
+        outputs = [output for expr in exprs for output in self._outputs(expr)]
+        if len(outputs) != 1:
+            raise InputError(f"`{role}` gives {len(outputs)} columns. Name exactly one.")
+        return self.names[self._add(role, *outputs[0])]
+
+    def scores(self, exprs: Sequence[pl.Expr]) -> tuple[str, ...]:
+        """Add the score columns, and give the models' names."""
+        outputs = [output for expr in exprs for output in self._outputs(expr)]
+        names = tuple(name for name, _, _ in outputs)
+        if not names:
+            raise InputError(f"`scores` matches no column. Choose from {listing(self.source, 40)}.")
+        if len(set(names)) < len(names):
+            raise InputError(
+                f"`scores` repeats a name: {listing(names, 40)}. Give each model its own."
+            )
+        for index, output in enumerate(outputs):
+            self._add(f"score{index}", *output)
+        return names
+
+    def keys(self, exprs: Sequence[pl.Expr], *, long: bool = False) -> list[str]:
+        """Add segment keys, and give their internal names. If `long`, `model` keeps its name."""
+        internal = []
+        for expr in exprs:
+            for name, dtype, computed in self._outputs(expr):
+                if dtype == pl.Object:
+                    raise InputError(f"The key {name!r} has dtype Object. Cast it to plain values.")
+                own = column(name) if expr.meta.is_column_selection() else expr
+                if name not in self._keys:
+                    key = "model" if long and name == "model" else f"key{len(self._keys)}"
+                    self._keys[name] = (self._add(key, name, dtype, computed), own)
+                elif not self._keys[name][1].meta.eq(own):
+                    raise InputError(f"Two different keys are named {name!r}. Alias one of them.")
+                internal.append(self._keys[name][0])
+        return list(dict.fromkeys(internal))

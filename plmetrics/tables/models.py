@@ -1,0 +1,50 @@
+"""Running one model's work for every model of a block."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from plmetrics.counts.blocks import Block, Work
+from plmetrics.counts.totals import sum_rows
+from plmetrics.inputs.rows import of_model
+from plmetrics.inputs.values import Rules
+
+
+def interleaved(groups: int, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Order frames, each sorted by `group`, by group first and by their own order next."""
+    if groups == 1:
+        yield from frames
+    elif len(held := list(frames)) == 1:
+        yield held.pop()
+    elif held:
+        frame = pl.concat(held)
+        held.clear()
+        yield frame.gather(np.argsort(frame["group"].to_numpy(), kind="stable"))
+
+
+def numbered(frame: pl.DataFrame) -> pl.DataFrame:
+    """Give a frame that has one row per group its `group` column."""
+    return frame.with_row_index("group")
+
+
+def each_model(
+    work: Callable[[Block], Iterable[pl.DataFrame]], rules: Rules, *, long: bool
+) -> Work:
+    """Run work on each model's rows, and add the columns `model` and `dropped` to its results."""
+
+    def frames(block: Block) -> Iterator[pl.DataFrame]:
+        dropped = {}
+        if rules.missing == "drop":
+            nulls = {str(i): pl.col(f"score{i}").is_null() for i in range(len(rules.scores))}
+            dropped = sum_rows(block, nulls)
+        for index, name in enumerate(rules.scores):
+            for frame in work(block.map(partial(of_model, index=index))):
+                if dropped:
+                    frame = frame.with_columns(
+                        dropped=dropped[str(index)][frame["group"].to_numpy()]
+                    )
+                yield frame if long else frame.with_columns(model=pl.lit(name))
+
+    return lambda block: interleaved(block.groups, frames(block))

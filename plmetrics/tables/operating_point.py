@@ -1,0 +1,106 @@
+"""`operating_point`: the best threshold for an objective."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Unpack
+
+import polars as pl
+
+from plmetrics.counts.blocks import Block, Plan
+from plmetrics.counts.curve import curve_schema, each_curve
+from plmetrics.errors import InputError, unknown
+from plmetrics.inputs.source import resolve
+from plmetrics.metrics import DEFINITIONS, Metric
+from plmetrics.metrics.definition import parse_metric
+from plmetrics.metrics.ranking import TOLERANCE
+from plmetrics.tables.curves import CURVE_BYTES
+from plmetrics.tables.job import WORKING_BYTES, Job, Table
+from plmetrics.tables.models import each_model
+from plmetrics.tables.verb import Options, verb
+
+
+@verb
+def operating_point(
+    data: Any,
+    *,
+    maximize: str | pl.Expr | None = None,
+    minimize: str | pl.Expr | None = None,
+    where: pl.Expr | None = None,
+    **options: Unpack[Options],
+) -> Table:
+    """Find the row of each curve that is best for an objective.
+
+    The highest threshold wins a tie. Where no row qualifies, the columns are null.
+
+    Args:
+        maximize: A threshold metric's name, or an expression over the curve's columns and
+            threshold metrics.
+        minimize: The same, for a cost such as `pl.col("fp") + 50 * pl.col("fn")`.
+        where: A condition on the same columns, such as `pl.col("precision") >= 0.9`.
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [0.9, 0.6, 0.4, 0.2]})
+        >>> best = plm.operating_point(df, label="y", scores="p", maximize="f1")
+        >>> best.select("threshold", "tp", "fp", "objective").row(0)
+        (0.4, 2, 1, 0.8)
+    """
+    goal = minimize if maximize is None else maximize
+    if goal is None or (maximize is not None and minimize is not None):
+        raise InputError("Give exactly one of `maximize` and `minimize`, such as maximize='f1'.")
+    objective = pl.col(goal) if isinstance(goal, str) else goal
+    condition = pl.lit(value=True) if where is None else where
+    if not isinstance(objective, pl.Expr) or not isinstance(condition, pl.Expr):
+        raise InputError(
+            "The objective and `where` must be expressions, such as pl.col('fpr') <= 0.1."
+        )
+    job = Job(data, **options)
+    curve = curve_schema(weighted=job.rules.weight is not None)
+    names = dict.fromkeys([*objective.meta.root_names(), *condition.meta.root_names()])
+    derived = [_threshold_metric(name, list(curve)) for name in names if name not in curve]
+    schema = curve | {metric.name: pl.Float64() for metric in derived}
+    if not all(dtype.is_numeric() for dtype in resolve(objective, schema).dtypes()):
+        raise InputError(f"The objective {objective} is not a number. Put conditions in `where`.")
+    if resolve(condition, schema).dtypes() != [pl.Boolean]:
+        raise InputError(f"`where` is {condition}, which is not true or false. Use a condition.")
+    # An expression that looks at other rows, such as a maximum, needs its whole curve.
+    separable = all(own.meta.is_row_separable(schema=schema) for own in (objective, condition))
+    scored = pl.when(condition).then(objective.cast(pl.Float64).fill_nan(None))
+    scored = scored if separable else scored.over("group")
+
+    def candidates(points: pl.DataFrame) -> pl.DataFrame:
+        rows = points.lazy().with_columns(metric.value for metric in derived).cast(pl.Schema(curve))
+        return _near_best(rows.with_columns(objective=scored), highest=minimize is None)
+
+    def work(block: Block) -> Iterator[pl.DataFrame]:
+        if separable:
+            found = pl.concat(each_curve(block, lambda points, *_: candidates(points)))
+            found = _near_best(found.lazy(), highest=minimize is None)
+        else:
+            found = candidates(pl.concat(each_curve(block)))
+        groups = pl.DataFrame({"group": pl.int_range(block.groups, dtype=pl.UInt32, eager=True)})
+        yield groups.join(
+            found.unique("group", keep="first"), "group", "left", maintain_order="left"
+        )
+
+    plan = Plan(each_model(work, job.rules, long=job.long), together=True)
+    columns = curve | {"objective": pl.Float64()}
+    return job.table(
+        columns, partial(job.each_slice, plan), working_bytes=WORKING_BYTES + CURVE_BYTES
+    )
+
+
+def _threshold_metric(name: str, columns: list[str]) -> Metric:
+    allowed = [own.name for own in DEFINITIONS.values() if own.kind == "threshold"]
+    if name.partition(":")[0] not in allowed:
+        raise unknown("curve column or threshold metric", name, [*columns, *allowed])
+    return parse_metric(name)
+
+
+def _near_best(rows: pl.LazyFrame, *, highest: bool) -> pl.DataFrame:
+    """Keep the rows that set a record and are within rounding of their group's best."""
+    gain = pl.col("objective") if highest else -pl.col("objective")
+    best = gain.max().over("group")
+    near = rows.filter((gain == best) | (gain >= best - TOLERANCE * best.abs()))
+    return near.unique(["group", "objective"], keep="first", maintain_order=True).collect(
+        engine="in-memory"
+    )
