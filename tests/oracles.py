@@ -12,7 +12,11 @@ def ratio(top, bottom):
 
 def cells(y, s, w, threshold):
     def weight(label, selected):
-        return math.fsum(c for a, b, c in zip(y, s, w, strict=True) if (a == label) and (b >= threshold) == selected)
+        return math.fsum(
+            c
+            for a, b, c in zip(y, s, w, strict=True)
+            if (a == label) and (b >= threshold) == selected
+        )
 
     return weight(1, True), weight(0, True), weight(1, False), weight(0, False)
 
@@ -55,7 +59,13 @@ def _ranking(name, x, y, s, w):
     if name == "pr_auc":
         nodes, weights = np.polynomial.legendre.leggauss(200)
         t = (nodes + 1) / 2
-        return sum((d - a) * np.dot(weights / 2, (a + t * (d - a)) / (a + b + t * (d + e - a - b))) for (a, b), (d, e) in steps) / P
+        return (
+            sum(
+                (d - a) * np.dot(weights / 2, (a + t * (d - a)) / (a + b + t * (d + e - a - b)))
+                for (a, b), (d, e) in steps
+            )
+            / P
+        )
     if name == "precision_at_recall":
         return max(tp / (tp + fp) for tp, fp in curve[1:] if tp / P >= x - 1e-12)
     if name == "recall_at_precision":
@@ -72,7 +82,13 @@ def _ranking(name, x, y, s, w):
         return max(tp / P for tp, fp in curve if fp / N <= x + 1e-12)
     if name == "average_precision_at_prevalence":
         factor = P * (1 - x) / (x * N)
-        return _ranking("average_precision", "", y, s, [c if a else c * factor for a, c in zip(y, w, strict=True)])
+        return _ranking(
+            "average_precision",
+            "",
+            y,
+            s,
+            [c if a else c * factor for a, c in zip(y, w, strict=True)],
+        )
     assert name == "partial_roc_auc", f"{name} needs a reference in oracles.py"
     area = 0
     for (a, b), (d, e) in steps:
@@ -102,7 +118,9 @@ def reference(asked, y, s, w=None, threshold=0.5):
         "fn": lambda: fn,
         "tn": lambda: tn,
         "accuracy": lambda: ratio(tp + tn, total),
-        "balanced_accuracy": lambda: ratio(tp * (tn + fp) + tn * (tp + fn), 2 * (tp + fn) * (tn + fp)),
+        "balanced_accuracy": lambda: ratio(
+            tp * (tn + fp) + tn * (tp + fn), 2 * (tp + fn) * (tn + fp)
+        ),
         "precision": lambda: ratio(tp, tp + fp),
         "recall": lambda: ratio(tp, tp + fn),
         "specificity": lambda: ratio(tn, tn + fp),
@@ -112,10 +130,14 @@ def reference(asked, y, s, w=None, threshold=0.5):
         "selection_rate": lambda: ratio(tp + fp, total),
         "f1": lambda: ratio(2 * tp, 2 * tp + fp + fn),
         "f_beta": lambda: ratio((1 + beta**2) * tp, beta**2 * (tp + fn) + tp + fp),
-        "mcc": lambda: ratio(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
+        "mcc": lambda: ratio(
+            tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+        ),
         "cohen_kappa": lambda: ratio((tp + tn) / total - chance, 1 - chance) if total else None,
         "jaccard": lambda: ratio(tp, tp + fp + fn),
         "brier": lambda: ratio(sum(c * (b - a) ** 2 for a, b, c in rows), total),
-        "log_loss": lambda: ratio(-sum(c * math.log(min(max(b if a else 1 - b, eps), 1 - eps)) for a, b, c in rows), total),
+        "log_loss": lambda: ratio(
+            -sum(c * math.log(min(max(b if a else 1 - b, eps), 1 - eps)) for a, b, c in rows), total
+        ),
     }
     return formulas[name]() if name in formulas else _ranking(name, x, y, s, w)

@@ -78,6 +78,11 @@ def list_files(paths: Sequence[str], storage: Storage) -> list[str]:
     return [file for path in paths for file in _expand(path, storage)]
 
 
+def local_files(paths: Sequence[str]) -> list[str]:
+    """The files of the paths that are on this machine."""
+    return list_files([path for path in paths if not _URL.match(path)], Storage())
+
+
 def _expand(path: str, storage: Storage) -> list[str]:
     if _URL.match(path):
         if path.lower().startswith("http"):

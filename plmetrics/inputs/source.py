@@ -103,6 +103,14 @@ def _leaves(expr: pl.Expr) -> list[pl.Expr]:
         return [pl.all()]
 
 
+def as_paths(data: Any) -> list[str] | None:
+    """The paths that data consists of, if it is a path or a list of them."""
+    paths = data if isinstance(data, list | tuple) else [data]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return [os.fspath(path) for path in paths]
+    return None
+
+
 def open_source(data: Any, wanted: Wanted, storage_options: Mapping[str, Any] | None) -> Source:
     """Open data of any accepted kind, and check that it has the wanted columns."""
     if isinstance(data, Filtered):
@@ -112,13 +120,10 @@ def open_source(data: Any, wanted: Wanted, storage_options: Mapping[str, Any] | 
             raise InputError(f"The filter {data.condition} is not true or false. Use a condition.")
         return replace(source, condition=data.condition)
     storage = Storage(storage_options)
-    paths = [data] if isinstance(data, str | os.PathLike) else data
-    if isinstance(paths, list | tuple) and all(isinstance(p, str | os.PathLike) for p in paths):
+    if (paths := as_paths(data)) is not None:
         if not paths:
             raise InputError("The list of paths is empty. Give at least one file.")
-        return _open_files(
-            list_files([os.fspath(path) for path in paths], storage), wanted, storage
-        )
+        return _open_files(list_files(paths, storage), wanted, storage)
     if isinstance(data, pl.LazyFrame):
         with storage.reading("the LazyFrame"):
             source = Source(data.collect_schema(), scans=[Scan("the LazyFrame", data.lazy)])

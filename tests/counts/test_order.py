@@ -15,7 +15,9 @@ RNG = np.random.default_rng(0)
 ROWS = 300_000
 SCORES = {
     "logits": RNG.normal(size=ROWS) * 10,
-    "neighbouring floats and outliers": np.append(0.5 + RNG.integers(0, 999, ROWS - 2) * 2.0**-53, [np.inf, -np.inf]),
+    "neighbouring floats and outliers": np.append(
+        0.5 + RNG.integers(0, 999, ROWS - 2) * 2.0**-53, [np.inf, -np.inf]
+    ),
     "zeros": RNG.choice([-0.0, 0.0, 5e-324, -5e-324, 1.0], ROWS),
     "float32": RNG.normal(size=ROWS).astype(np.float32),
     "all of int64": RNG.choice([-(2**63), 2**63 - 1, 2**63 - 2, 0, 1], ROWS),
@@ -62,7 +64,22 @@ def test_any_score_dtype_ranks_exactly(scores):
 
 @pytest.mark.parametrize(
     "dtype",
-    [pl.Int16, pl.UInt64, pl.Int128, pl.Float32, pl.String, pl.Boolean, pl.Date, pl.Datetime("ns", "UTC"), pl.Duration("ms"), pl.Decimal(9, 2), pl.Binary, pl.Categorical, pl.List(pl.Int64), pl.Struct({"x": pl.Int64})],
+    [
+        pl.Int16,
+        pl.UInt64,
+        pl.Int128,
+        pl.Float32,
+        pl.String,
+        pl.Boolean,
+        pl.Date,
+        pl.Datetime("ns", "UTC"),
+        pl.Duration("ms"),
+        pl.Decimal(9, 2),
+        pl.Binary,
+        pl.Categorical,
+        pl.List(pl.Int64),
+        pl.Struct({"x": pl.Int64}),
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("rows", [1, 200_000])

@@ -24,20 +24,41 @@ CALLS = {
     "thinned curves": partial(plm.curves, max_points=12),
     "given thresholds": partial(plm.curves, thresholds=[0.2, 0.5]),
     "operating point": partial(plm.operating_point, maximize="f1", where=pl.col("fpr") < 0.4),
-    "whole-curve objective": partial(plm.operating_point, minimize=(pl.col("tp") - pl.col("tp").max() / 2).abs()),
+    "whole-curve objective": partial(
+        plm.operating_point, minimize=(pl.col("tp") - pl.col("tp").max() / 2).abs()
+    ),
     "uniform calibration": plm.calibration,
-    "quantile calibration": partial(plm.calibration, strategy="quantile", ci_method="bootstrap", **INTERVALS),
+    "quantile calibration": partial(
+        plm.calibration, strategy="quantile", ci_method="bootstrap", **INTERVALS
+    ),
     "compare": partial(plm.compare, metrics=FEW, **INTERVALS),
-    "fairness": partial(plm.fairness, sensitive=["sex", ["sex", "k"]], threshold=0.5, metrics=["recall", "roc_auc", "bpsn_auc", "bnsp_auc"], ci=0.9),
+    "fairness": partial(
+        plm.fairness,
+        sensitive=["sex", ["sex", "k"]],
+        threshold=0.5,
+        metrics=["recall", "roc_auc", "bpsn_auc", "bnsp_auc"],
+        ci=0.9,
+    ),
 }
 DATA = {
     "one group": (scored(), {}),
     "uneven groups, weights": (scored(), {"by": "g", "weight": "w"}),
-    "heavy ties": (scored(digits=0).with_columns(pl.col("b") * pl.col("c") * 0.5), {"weight": "k", "weight_kind": "frequency"}),
+    "heavy ties": (
+        scored(digits=0).with_columns(pl.col("b") * pl.col("c") * 0.5),
+        {"weight": "k", "weight_kind": "frequency"},
+    ),
     "some ties, rare, sorted": (scored(prevalence=0.03, digits=1).sort("a"), {"by": "g"}),
-    "a tie of negatives, sorted by label": (scored().with_columns(a=pl.when(y=0, sex="F").then(0.5).otherwise("a")).sort("y"), {}),
+    "a tie of negatives, sorted by label": (
+        scored().with_columns(a=pl.when(y=0, sex="F").then(0.5).otherwise("a")).sort("y"),
+        {},
+    ),
     "many groups": (scored(), {"by": [pl.col("id") // 4, "g"]}),
-    "missing": (scored().with_columns(pl.when(pl.col("g") != "north").then("a"), pl.when(pl.col("id") % 9 > 0).then("y")), {"by": "g", "missing": "drop"}),
+    "missing": (
+        scored().with_columns(
+            pl.when(pl.col("g") != "north").then("a"), pl.when(pl.col("id") % 9 > 0).then("y")
+        ),
+        {"by": "g", "missing": "drop"},
+    ),
 }
 
 
@@ -45,7 +66,9 @@ def scatter(df, folder, seed=0):
     """Write rows to files of random sizes."""
     cuts = [0, *np.sort(np.random.default_rng(seed).integers(0, df.height, 3)), df.height]
     for index in range(4):
-        df[cuts[index] : cuts[index + 1]].write_parquet(folder / f"{index}.parquet", row_group_size=64)
+        df[cuts[index] : cuts[index + 1]].write_parquet(
+            folder / f"{index}.parquet", row_group_size=64
+        )
     return folder
 
 
@@ -56,7 +79,9 @@ def test_small_parts_give_the_in_memory_table(call, data, tmp_path):
     verb = partial(CALLS[call], label="y", scores=["a", "b"], **options)
     (tmp_path / "in").mkdir()
     with small_parts(150):
-        result = verb(scatter(df, tmp_path / "in", len(call)), scratch=tmp_path / "scratch").collect()
+        result = verb(
+            scatter(df, tmp_path / "in", len(call)), scratch=tmp_path / "scratch"
+        ).collect()
     assert_same(result, verb(df), 1e-11)
     assert not list(tmp_path.glob("scratch/*"))
 
@@ -70,7 +95,9 @@ def test_lazy_frames_csv_and_whole_column_expressions(rows, tmp_path):
     with small_parts(rows):
         filtered = verb(df.lazy().filter(pl.col("k") > 0)).collect()
         nothing = verb(df.lazy().filter(pl.col("k") > 9)).collect()
-        files = [verb(path).collect() for path in (tmp_path / "all.csv", scatter(df, tmp_path / "in"))]
+        files = [
+            verb(path).collect() for path in (tmp_path / "all.csv", scatter(df, tmp_path / "in"))
+        ]
     assert_same(filtered, verb(df.filter(pl.col("k") > 0)))
     assert_same(nothing, verb(df).clear())
     for own in files:
@@ -94,7 +121,10 @@ def test_a_third_label_is_found_in_another_part():
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "env": {"POLARS_MAX_THREADS": "1"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as own:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as own,
+    ):
         yield own
 
 
@@ -115,13 +145,17 @@ def test_a_cluster_reads_every_kind_of_input(client, tmp_path):
         verb(df.with_columns(pl.col("a").shift()), executor=client)
 
 
-def test_one_group_spreads_over_the_workers_and_no_row_reaches_the_driver(client, tmp_path, monkeypatch):
+def test_one_group_spreads_over_the_workers_and_no_row_reaches_the_driver(
+    client, tmp_path, monkeypatch
+):
     df = scored(20_000)
     expected = plm.evaluate(df, label="y", scores="a")
     monkeypatch.setattr("plmetrics.inputs.values.check_missing", None)
     monkeypatch.setattr("plmetrics.counts.steps.order_rows", None)
     with get_task_stream(client) as stream:
-        assert_same(plm.evaluate(scatter(df, tmp_path), label="y", scores="a", executor=client), expected)
+        assert_same(
+            plm.evaluate(scatter(df, tmp_path), label="y", scores="a", executor=client), expected
+        )
     assert len({task["worker"] for task in stream.data}) == 2
 
 
@@ -136,6 +170,8 @@ def test_a_worker_may_die_in_the_middle_of_a_job(client, tmp_path):
         return score
 
     score = pl.col("a").map_batches(dies_once, pl.Float64, is_elementwise=True)
-    result = plm.evaluate(scatter(df, tmp_path), label="y", scores=score, by="g", executor=client).collect()
+    result = plm.evaluate(
+        scatter(df, tmp_path), label="y", scores=score, by="g", executor=client
+    ).collect()
     assert flag.exists()
     assert_same(result, plm.evaluate(df, label="y", scores="a", by="g"))

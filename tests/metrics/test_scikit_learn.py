@@ -32,11 +32,15 @@ OF_SELECTION = {
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-@pytest.mark.parametrize(("rows", "digits"), [(3000, None), (3000, 1), (300_000, None), (300_000, 2)])
+@pytest.mark.parametrize(
+    ("rows", "digits"), [(3000, None), (3000, 1), (300_000, None), (300_000, 2)]
+)
 def test_metrics(weight, rows, digits):
     df = scored(rows, digits=digits)
     names = [*OF_SCORES, *OF_SELECTION]
-    table = plm.evaluate(df, label="y", scores="a", by="sex", weight=weight, metrics=names, threshold=0.4)
+    table = plm.evaluate(
+        df, label="y", scores="a", by="sex", weight=weight, metrics=names, threshold=0.4
+    )
     for row in table.iter_rows(named=True):
         own = df.filter(sex=row["sex"])
         y, s, w = own["y"].to_numpy(), own["a"].to_numpy(), weight and own["w"].to_numpy()
@@ -50,8 +54,12 @@ def test_metrics(weight, rows, digits):
 def test_curve(weight, rows, digits):
     df = scored(rows, digits=digits)
     curve = plm.curves(df, label="y", scores="a", weight=weight)
-    expected = sk.roc_curve(df["y"], df["a"], sample_weight=weight and df["w"], drop_intermediate=False)
-    np.testing.assert_allclose(curve.select("fpr", "recall", "threshold").to_numpy().T, expected, atol=1e-10)
+    expected = sk.roc_curve(
+        df["y"], df["a"], sample_weight=weight and df["w"], drop_intermediate=False
+    )
+    np.testing.assert_allclose(
+        curve.select("fpr", "recall", "threshold").to_numpy().T, expected, atol=1e-10
+    )
 
 
 @pytest.mark.parametrize("strategy", ["uniform", "quantile"])
@@ -61,4 +69,6 @@ def test_calibration(strategy):
     expected = calibration_curve(df["y"], df["a"], n_bins=8, strategy=strategy)
     np.testing.assert_allclose(table.select("prevalence", "mean_score").to_numpy().T, expected)
     assert table["n"].sum() == df.height
-    assert table.select(pl.col("prevalence").is_between("prevalence_lower", "prevalence_upper").all()).item()
+    assert table.select(
+        pl.col("prevalence").is_between("prevalence_lower", "prevalence_upper").all()
+    ).item()

@@ -1,0 +1,259 @@
+"""The jobs that are timed, and the target for each."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks import tools
+from benchmarks.data import Data
+from benchmarks.tools import AREAS, COMMON
+from plmetrics.metrics import DEFINITIONS
+
+SAMPLE = str(Path(__file__).parent.parent / "data" / "sample.parquet")
+
+
+@dataclass(frozen=True)
+class Job:
+    """Our run against others. A `cost` target limits our time as a multiple of the other's."""
+
+    name: str
+    data: Data
+    ours: Callable
+    others: Mapping[str, Callable]
+    target: float | None = 2
+    cost: bool = False
+    from_files: bool = False
+    tolerance: float = 1e-7
+    other_data: Data | None = None
+    # The callables set something up, untimed, and return the work.
+    prepares: bool = False
+
+
+def of_kind(kind):
+    return [
+        name if own.parameter is None else f"{name}:{own.parameter.example}"
+        for name, own in DEFINITIONS.items()
+        if own.kind == kind
+    ]
+
+
+def peers(metrics=AREAS, first=None):
+    """The peers, the likely fastest first, since slower ones are stopped early."""
+    found = {
+        "polars-ds": tools.polars_ds,
+        "DuckDB": tools.duckdb_sql,
+        "polarbearings": tools.polarbearings,
+        "rapidstats": tools.rapidstats,
+        "scors": tools.scors,
+        "scikit-learn": tools.scikit_learn,
+    }
+    return {
+        name: partial(found[name], metrics=metrics)
+        for name in dict.fromkeys([first or "polars-ds", *found])
+    }
+
+
+def task(name, data, function, others, target=2, **options):
+    others = {tool: partial(function, tool=tool) for tool in others}
+    return Job(name, data, partial(function, tool="plmetrics"), others, target, **options)
+
+
+def verb(name, data, target=2, first=None):
+    return Job(f"evaluate: {name}", data, tools.evaluate, peers(first=first), target)
+
+
+def expression(name, data, metrics, target=2, first=None):
+    return Job(
+        name, data, partial(tools.expression, metrics=metrics), peers(metrics, first), target
+    )
+
+
+def cost(name, data, ours, others, target, **options):
+    return Job(name, data, ours, others, target, cost=True, **options)
+
+
+ONE, BALANCED = Data(), Data(prevalence=0.5)
+SEGMENTS = Data(groups=1000, key="string", skewed=True)
+THOUSAND, MANY = Data(groups=1000), Data(groups=200_000, prevalence=0.1)
+LARGE, AUDITED = Data(200_000_000, groups=1000), Data(sensitive=True)
+LIMITED = partial(tools.evaluate, memory_limit="1GB")
+THRESHOLDS = {"metrics": of_kind("threshold"), "shown": COMMON}
+SHELL = ["-m", "plmetrics", "evaluate", SAMPLE, "--label=fraud", "--score=boosted", "--by=region"]
+READ = ["-c", f"import polars; polars.read_parquet({SAMPLE!r})"]
+
+JOBS = [
+    verb("one group, 1% positive", ONE, 5),
+    verb("1,000 uneven string segments", SEGMENTS, 4),
+    verb("200,000 groups, 10% positive", MANY, 5, "DuckDB"),
+    verb("Float32", Data(scores="float32"), 6),
+    verb("balanced", BALANCED, 3),
+    verb("weighted", Data(weighted=True), 3, "DuckDB"),
+    verb(
+        "weighted, balanced, 1,000 groups",
+        Data(weighted=True, prevalence=0.5, groups=1000),
+        3,
+        "DuckDB",
+    ),
+    verb("90% positive", Data(prevalence=0.9)),
+    verb("signed logits, 365 dates", Data(scores="logits", groups=365, key="date")),
+    verb("100 distinct scores", Data(scores="ties")),
+    verb("100 distinct scores, 1,000 groups", Data(scores="ties", groups=1000)),
+    verb("rows sorted by score", Data(scores="sorted")),
+    verb("two keys, 1,000 groups", Data(groups=1000, key="two")),
+    verb("long format, 5 models, 100 groups", Data(groups=100, models=5, long=True)),
+    verb("50 models, 1 million rows", Data(1_000_000, models=50)),
+    verb("1 million rows, 100 groups", Data(1_000_000, groups=100)),
+    verb("1,000 rows", Data(1000, 0.1), None),
+    Job(
+        "evaluate: all threshold metrics", ONE, partial(tools.evaluate, **THRESHOLDS), peers(COMMON)
+    ),
+    Job(
+        "evaluate: all threshold metrics, 1,000 groups",
+        THOUSAND,
+        partial(tools.evaluate, **THRESHOLDS),
+        peers(COMMON),
+    ),
+    Job(
+        "evaluate: log loss",
+        ONE,
+        partial(tools.evaluate, metrics=["log_loss"]),
+        peers(["log_loss"]),
+    ),
+    task(
+        "curves: the full table",
+        ONE,
+        tools.curve,
+        ["polars-ds", "polarbearings", "scikit-learn"],
+        2.5,
+    ),
+    task("calibration", ONE, tools.calibration, ["polarbearings", "scikit-learn"]),
+    expression("roc_auc in select", ONE, ["roc_auc"]),
+    expression("roc_auc in agg, 1,000 groups", THOUSAND, ["roc_auc"]),
+    expression("roc_auc in agg, 200,000 groups", MANY, ["roc_auc"], first="DuckDB"),
+    expression("summary in agg, 1,000 groups", THOUSAND, AREAS, 3),
+    expression("roc_auc in select, 1,000 rows", Data(1000, 0.1), ["roc_auc"], 0.5),
+    Job(
+        "summary of threshold metrics in agg, 1,000 groups",
+        THOUSAND,
+        partial(tools.expression, **THRESHOLDS),
+        peers(COMMON),
+    ),
+    task(
+        "1,000 resamples, 200,000 rows",
+        Data(200_000),
+        tools.bootstrap,
+        ["rapidstats", "polarbearings", "MLstatkit"],
+        50,
+        tolerance=5e-3,
+    ),
+    task(
+        "1,000 resamples, 200,000 rows, balanced",
+        Data(200_000, 0.5),
+        tools.bootstrap,
+        ["rapidstats", "polarbearings", "MLstatkit"],
+        4,
+        tolerance=5e-3,
+    ),
+    task(
+        "paired DeLong, 5 million rows", Data(5_000_000, models=2), tools.delong, ["MLstatkit"], 3
+    ),
+    task(
+        "fairness: 4 rates, 12 groups, 1 million rows",
+        Data(1_000_000, sensitive=True),
+        tools.rates,
+        ["Fairlearn"],
+        200,
+    ),
+    Job(
+        "command: 50 million rows, 3 models, 1,000 segments",
+        replace(SEGMENTS, rows=50_000_000, models=3),
+        tools.command,
+        peers(),
+        from_files=True,
+    ),
+    Job("1GB limit: 200 million rows", LARGE, LIMITED, peers(), 5, from_files=True),
+    Job(
+        "1GB limit: 200 million rows, balanced",
+        replace(LARGE, prevalence=0.5),
+        LIMITED,
+        peers(),
+        from_files=True,
+    ),
+    cost(
+        "1GB limit: 200 million rows",
+        LARGE,
+        LIMITED,
+        {"a plain scan": tools.scan},
+        None,
+        from_files=True,
+    ),
+    cost(
+        "1GB limit: 2 billion rows",
+        replace(LARGE, repeat=10),
+        LIMITED,
+        {"200 million rows": LIMITED},
+        13,
+        from_files=True,
+        other_data=LARGE,
+    ),
+    cost(
+        "Dask, two workers: 200 million rows",
+        LARGE,
+        partial(tools.on_cluster, workers=2),
+        {"one worker": partial(tools.on_cluster, workers=1)},
+        None,
+        from_files=True,
+        prepares=True,
+    ),
+    cost(
+        "all ranking metrics",
+        ONE,
+        partial(tools.evaluate, metrics=of_kind("ranking"), shown=AREAS),
+        {"both areas": tools.evaluate},
+        1.5,
+    ),
+    cost(
+        "ten models",
+        Data(models=10),
+        lambda *given: tools.evaluate(*given)[:1],
+        {"one model": tools.evaluate},
+        10,
+        other_data=ONE,
+    ),
+    cost(
+        "default intervals, 1,000 segments",
+        SEGMENTS,
+        partial(tools.evaluate, ci=0.95),
+        {"no intervals": tools.evaluate},
+        1.5,
+    ),
+    cost(
+        "default audit with intervals, 4 slices",
+        AUDITED,
+        tools.audit,
+        {"one grouped evaluate": tools.by_race},
+        6,
+    ),
+    cost(
+        "report: 3 models, 20 segments",
+        replace(AUDITED, models=3, groups=20),
+        partial(tools.report, drawn=True),
+        {"its tables": partial(tools.report, drawn=False)},
+        2,
+    ),
+    cost(
+        "the sample from the shell",
+        Data(1),
+        partial(tools.python, arguments=SHELL),
+        {"reading it with Polars": partial(tools.python, arguments=READ)},
+        2,
+    ),
+    cost(
+        "import plmetrics",
+        Data(1),
+        partial(tools.python, arguments=["-c", "import plmetrics"]),
+        {"import polars": partial(tools.python, arguments=["-c", "import polars"])},
+        None,
+    ),
+]

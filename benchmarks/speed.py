@@ -1,0 +1,141 @@
+"""Time plmetrics and its peers on the same data, each in its own process, and check the answers.
+
+Prints Markdown tables. Inputs are made once and kept in benchmarks/.data (about 9 GB).
+"""
+
+import argparse
+import multiprocessing
+import re
+import resource
+import signal
+import sys
+import time
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.jobs import JOBS
+
+TIME_LIMIT = 600
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak: float
+    answer: np.ndarray | None
+
+
+def peak_bytes():
+    """This process's peak resident memory. Linux's `ru_maxrss` would count the parent's too."""
+    if sys.platform == "linux":
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def measure(index, tool, limit, pipe):
+    """Send the best time of as many runs as fit in three seconds, and of at least two."""
+    warnings.simplefilter("ignore")
+    job = JOBS[index]
+    data = job.data if tool is None else job.other_data or job.data
+    function = job.ours if tool is None else job.others[tool]
+    source = data.files() if job.from_files else data.frame()
+    work = function(source, data) if job.prepares else partial(function, source, data)
+    times = []
+    while not times or (sum(times) < 3 and len(times) < 300) or (len(times) < 2 and times[0] < 10):
+        signal.setitimer(signal.ITIMER_REAL, limit)
+        start = time.perf_counter()
+        try:
+            answer = work()
+        except Exception as error:
+            pipe.send(f"cannot ({type(error).__name__})")
+            return
+        times.append(time.perf_counter() - start)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    pipe.send(Run(min(times), peak_bytes(), answer))
+
+
+def run(index, tool, limit):
+    context = multiprocessing.get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=measure, args=(index, tool, limit, sender))
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        process.join()
+        return f"over {limit:.0f} s" if process.exitcode == -signal.SIGALRM else "crashed"
+    finally:
+        process.join(20)
+        process.kill()
+
+
+def agree(ours, other, tolerance):
+    """Compare wherever both give a value; peers fill undefined ones in their own ways."""
+    if ours is None or other is None:
+        return True
+    if ours.shape != other.shape:
+        return False
+    both = np.isfinite(ours + other) & np.isfinite(ours).all(axis=-1, keepdims=True)
+    return both.any() and np.allclose(ours[both], other[both], rtol=tolerance, atol=tolerance)
+
+
+def seconds(value):
+    return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
+
+
+def row(index, alone):
+    job = JOBS[index]
+    for data in filter(None, (job.data, job.other_data)):
+        data.files()
+    ours = run(index, None, TIME_LIMIT)
+    if isinstance(ours, str):
+        sys.exit(f"{job.name}: plmetrics {ours}")
+    cells, runs = [job.name, seconds(ours.seconds), f"{ours.peak / 1e9:.2f}"], {}
+    for tool in () if alone else job.others:
+        # A peer is stopped once it cannot be the fastest; the margin is for its imports.
+        limit = min((own.seconds + 2 for own in runs.values()), default=TIME_LIMIT)
+        other = run(index, tool, limit)
+        if isinstance(other, Run) and not agree(ours.answer, other.answer, job.tolerance):
+            other = "DISAGREES"
+        print(
+            f"  {job.name}: {tool}: {other if isinstance(other, str) else seconds(other.seconds)}",
+            file=sys.stderr,
+        )
+        if isinstance(other, Run):
+            runs[tool] = other
+    if runs:
+        tool, best = min(runs.items(), key=lambda item: item[1].seconds)
+        ratio = ours.seconds / best.seconds if job.cost else best.seconds / ours.seconds
+        missed = job.target and (ratio > job.target if job.cost else ratio < job.target)
+        target = f"{job.target or ''}{', missed' if missed else ''}"
+        cells += [tool, seconds(best.seconds), f"{best.peak / 1e9:.2f}", f"**{ratio:.3g}**", target]
+    return f"| {' | '.join(cells)} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="run the jobs whose names match this pattern")
+    parser.add_argument("--alone", action="store_true", help="time plmetrics and nothing else")
+    arguments = parser.parse_args()
+    headings = {
+        False: ("Fastest peer", "Times as fast", "Target"),
+        True: ("Against", "Times the cost", "Limit"),
+    }
+    for cost, (other, ratio, target) in headings.items():
+        chosen = [
+            i
+            for i, job in enumerate(JOBS)
+            if job.cost == cost and re.search(arguments.only, job.name)
+        ]
+        if chosen:
+            print(
+                f"\n| Job | Time | Peak GB | {other} | Its time | Its peak GB | {ratio} | {target} |"
+            )
+            print("| --- | ---: | ---: | --- | ---: | ---: | ---: | --- |")
+        for index in chosen:
+            print(row(index, arguments.alone), flush=True)

@@ -1,0 +1,44 @@
+"""Replacing a file in one step, and never one that is an input."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from plmetrics.errors import InputError
+from plmetrics.inputs.paths import local_files
+from plmetrics.inputs.source import Filtered, as_paths
+
+
+def check_output(path: str | os.PathLike[str], data: Any) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that `data` is read from."""
+    name, target = os.fspath(path), Path(path).expanduser()
+    if "://" in name:
+        raise InputError("The output must be a local file. Write it here, and then upload it.")
+    if target.is_dir():
+        raise InputError(f"The output {name!r} is a folder. Name a file.")
+    if not target.parent.is_dir():
+        raise InputError(f"The folder of the output {name!r} does not exist. Create it first.")
+    inputs = as_paths(data.data if isinstance(data, Filtered) else data) or []
+    if target.exists() and any(map(target.samefile, local_files(inputs))):
+        raise InputError(f"The output {name!r} is one of the inputs. Write it somewhere else.")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a hidden file to write, which takes the place of `path` only if all goes well."""
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
