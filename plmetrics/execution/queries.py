@@ -1,8 +1,9 @@
 """Running Polars queries on the engine that suits their size."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 # Below this many rows, starting the streaming engine costs more than it saves.
 _STREAM_FROM = 200_000
@@ -42,3 +43,23 @@ def add_up(
         if most is not None and held[0].height > most:
             return None
     return summed(held)
+
+
+def lazily(
+    frames: Callable[[], Iterable[pl.DataFrame]], schema: pl.Schema | Callable[[], pl.Schema]
+) -> pl.LazyFrame:
+    """Make a LazyFrame that streams frames, which are computed only when it is collected."""
+
+    def source(
+        columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for frame in frames():
+            if limit is not None:
+                frame = frame.head(limit)
+                limit -= frame.height
+            frame = frame if predicate is None else frame.filter(predicate)
+            yield frame if columns is None else frame.select(pl.selectors.by_name(columns))
+            if limit == 0:
+                return
+
+    return register_io_source(source, schema=schema, is_pure=True, explain_name="plmetrics")

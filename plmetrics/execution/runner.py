@@ -1,6 +1,6 @@
 """Where tasks run, and how many rows each may hold."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,6 +25,8 @@ R = TypeVar("R")
 _MOST_ROWS = 1 << 27
 # Tasks larger than this gain nothing, and smaller ones are better run fewer at a time.
 _LARGEST_TASK, _SMALL_TASK = 1 << 23, 1 << 19
+# The tasks that this process has `known` of and `done`, for a display of progress.
+TASKS: Counter[str] = Counter()
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,12 @@ class Runner:
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Yield `work(item)` in order, never running far ahead of the consumer."""
         items = list(items)
+        TASKS["known"] += len(items)
+        for result in self._results(work, items):
+            TASKS["done"] += 1
+            yield result
+
+    def _results(self, work: Callable[[T], R], items: list[T]) -> Iterator[R]:
         if self.client is None and min(self.threads, len(items)) <= 1:
             yield from map(work, items)
             return

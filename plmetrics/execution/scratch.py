@@ -1,11 +1,9 @@
 """Private folders for the frames that do not fit in memory."""
 
-import shutil
 import tempfile
 import uuid
-import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.errors import ScratchError
+from plmetrics.execution import leftovers
 from plmetrics.execution.arrays import Ints
 
 
@@ -28,12 +27,6 @@ def _explained(folder: Path | str) -> Iterator[None]:
             f"Cannot use the scratch folder {str(folder)!r}: {error.strerror or error}. Free some "
             "space or point `scratch` at another folder; on a cluster, one that all machines share."
         ) from None
-
-
-def _remove(path: Path) -> None:
-    # Renaming first stops tasks that are still running from adding files.
-    with suppress(OSError):
-        shutil.rmtree(path.rename(path.with_suffix(".removed")), ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -52,7 +45,7 @@ class Folder:
             if parent is not None and not Path(parent).exists():
                 Path(parent).mkdir(mode=0o700, parents=True)
             self.path = Path(tempfile.mkdtemp(prefix="plmetrics-", dir=parent)).resolve()
-        self.remove = weakref.finalize(self, _remove, self.path)
+        self.remove = leftovers.owned(self.path, self)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy that is sent to a worker uses the folder and does not own it."""

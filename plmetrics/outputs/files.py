@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from plmetrics.errors import InputError
+from plmetrics.errors import InputError, ScratchError
+from plmetrics.execution import leftovers
 from plmetrics.inputs.paths import local_files
 from plmetrics.inputs.source import Filtered, as_paths
 
 
 def check_output(path: str | os.PathLike[str], data: Any) -> None:
-    """Refuse, before any work is done, a path that cannot be written or that `data` is read from."""
+    """Refuse, before any work is done, a path that cannot be written or that is an input."""
     name, target = os.fspath(path), Path(path).expanduser()
     if "://" in name:
         raise InputError("The output must be a local file. Write it here, and then upload it.")
@@ -32,6 +33,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a hidden file to write, which takes the place of `path` only if all goes well."""
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    remove = leftovers.owned(draft, replacing)
     try:
         draft.touch(exist_ok=False)
         if target.exists():
@@ -40,5 +42,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(target)
+    except ScratchError:
+        raise
+    except OSError as error:
+        raise OSError(f"Cannot write {os.fspath(path)!r}: {error.strerror or error}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        remove()

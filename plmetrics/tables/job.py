@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from plmetrics.counts.blocks import Plan, each_block
 from plmetrics.errors import InputError, check_choice
 from plmetrics.execution.chunks import Chunks
 from plmetrics.execution.memory import parse_limit
+from plmetrics.execution.queries import lazily
 from plmetrics.execution.runner import Resources
 from plmetrics.inputs import values
 from plmetrics.inputs.loading import load
@@ -150,7 +150,7 @@ class Job:
 
         `columns` follow the keys and `model`. With `rereads`, files are copied to scratch once.
         """
-        schema = {} if None in self.slices else {"slice": pl.String()}
+        schema: dict[str, pl.DataType] = {} if None in self.slices else {"slice": pl.String()}
         schema |= {key: self.layout.dtypes[key] for key in self._keys}
         schema |= {"model": self.layout.dtypes["model"] if self.long else pl.String(), **columns}
         if self.rules.missing == "drop":
@@ -198,23 +198,3 @@ class Job:
             chunks = read(None).map(partial(clean, rules=rules))
             again = rereads or len(self.slices) > 1
             yield from produce(Rows(chunks.stored()) if again else Rows(chunks, read))
-
-
-def lazily(
-    frames: Callable[[], Iterable[pl.DataFrame]], schema: pl.Schema | Callable[[], pl.Schema]
-) -> pl.LazyFrame:
-    """Make a LazyFrame that streams frames, which are computed only when it is collected."""
-
-    def source(
-        columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        for frame in frames():
-            if limit is not None:
-                frame = frame.head(limit)
-                limit -= frame.height
-            frame = frame if predicate is None else frame.filter(predicate)
-            yield frame if columns is None else frame.select(pl.selectors.by_name(columns))
-            if limit == 0:
-                return
-
-    return register_io_source(source, schema=schema, is_pure=True, explain_name="plmetrics")

@@ -1,0 +1,74 @@
+"""How the process ends: exit codes, error messages and signals."""
+
+import os
+import re
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import NoReturn
+
+from plmetrics.cli.cells import printable
+from plmetrics.errors import InputError
+from plmetrics.execution import leftovers
+
+GATE_FAILED, BAD_INPUT, FAILURE, PIPE_CLOSED = 1, 2, 3, 141
+_OPTIONS = {"scores": "score", "slices": "slice", "metrics": "metric", "thresholds": "threshold"}
+_OPTIONS |= {"executor": "scheduler", "storage_options": "storage-option"}
+_KEYWORD = re.compile(
+    r"`(adjust|baseline|bins|by|ci|ci_method|favorable|id|label|max_points|m(?:ax|in)imize"
+    r"|memory_limit|min_size|pos_label|reference|resamples|scratch|seed|sensitive|threshold"
+    rf"|weight|where|{'|'.join(_OPTIONS)})`"
+)
+
+
+def run(command: Callable[[], object]) -> NoReturn:
+    """Run a command on a thread of its own, so that a signal is heard while Polars is busy."""
+    codes: list[int] = []
+    worker = threading.Thread(target=lambda: codes.append(_exit_code(command)), daemon=True)
+    on_main = threading.current_thread() is threading.main_thread()
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if on_main else ()
+    numbers = (getattr(signal, name) for name in names if hasattr(signal, name))
+    heard = (number for number in numbers if signal.getsignal(number) != signal.SIG_IGN)
+    earlier = {number: signal.signal(number, _stop) for number in heard}
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.1)
+    for number, handler in earlier.items():
+        signal.signal(number, handler)
+    sys.exit(codes[0])
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    leftovers.remove_all()
+    if sys.stderr.isatty():
+        os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # Show the cursor that progress hid.
+    os._exit(128 + number)
+
+
+def _exit_code(command: Callable[[], object]) -> int:
+    try:
+        command()
+    except SystemExit as end:
+        return int(end.code or 0)
+    except InputError as error:
+        return _failed(_in_options(str(error)), BAD_INPUT)
+    except (OSError, ImportError, MemoryError) as error:
+        return _failed(_in_options(str(error) or type(error).__name__), FAILURE)
+    except BaseException:
+        # Python's own code for this would read as a failed gate.
+        traceback.print_exc()
+        return FAILURE
+    return 0
+
+
+def _failed(message: str, code: int) -> int:
+    print("Error:", printable(" ".join(message.splitlines())), file=sys.stderr)
+    return code
+
+
+def _in_options(message: str) -> str:
+    """Speak of options where a message speaks of keywords."""
+    message = message.replace('missing="drop"', "--missing drop")
+    return _KEYWORD.sub(lambda own: "--" + _OPTIONS.get(own[1], own[1]).replace("_", "-"), message)
