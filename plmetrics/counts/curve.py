@@ -71,12 +71,19 @@ def _curve(part: Part, reduce: Reduce | None) -> pl.DataFrame:
 
 
 def thinned(points: pl.DataFrame, steps: Steps, continued: bool, most: int) -> pl.DataFrame:
-    """Keep the first point in each of `most` equal stretches of a curve's length.
+    """Keep at most `most` points of each curve in a part."""
+    keep = landmarks(points, np.repeat(steps.totals["steps"], steps.sizes), most)
+    keep[steps.starts] = not continued
+    return points.filter(keep)
+
+
+def landmarks(points: pl.DataFrame, count: Array, most: int) -> Array:
+    """Mark the points that enter a new one of `most` equal stretches of a curve's length.
 
     Length counts the change in recall and FPR, and in the logarithm of the weight selected,
-    which bounds the change in precision. So no axis of either curve moves far unseen.
+    which bounds the change in precision. So no axis of either curve moves far unseen. `count`
+    has, for each point, the number of thresholds in its curve.
     """
-    count = np.repeat(steps.totals["steps"], steps.sizes)
     selected, left = pl.col("tp") + pl.col("fp"), pl.col("fn") + pl.col("tn")
     rows = pl.col("count")
     depth = (rows * (selected / (selected + left))).log1p() / rows.log1p()
@@ -88,8 +95,7 @@ def thinned(points: pl.DataFrame, steps: Steps, continued: bool, most: int) -> p
     stretch[measured == 0] = 0
     keep = count < most
     keep[1:] |= stretch[1:] != stretch[:-1]
-    keep[steps.starts] = not continued
-    return points.filter(keep)
+    return keep
 
 
 def at_thresholds(block: Block, thresholds: Sequence[float]) -> Iterator[pl.DataFrame]:
