@@ -1,0 +1,90 @@
+"""A verb's table, with its segments and models numbered and named."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import polars as pl
+
+from plmetrics.errors import InputError, listing
+from plmetrics.inputs.values import column
+from plmetrics.plot.words import distinct, text_of
+from plmetrics.tables.gaps import split_keys
+
+
+def collected(table: Any, verb: str, columns: Sequence[str]) -> pl.DataFrame:
+    """The rows of a table that has the columns of a verb's result."""
+    remedy = f"Pass the result of `plm.{verb}`."
+    if not isinstance(table, pl.DataFrame | pl.LazyFrame):
+        raise InputError(f"`table` is a {type(table).__name__}, not a Polars table. {remedy}")
+    names = table.collect_schema().names()
+    after = names[names.index("model") :] if "model" in names else []
+    if absent := [name for name in ("model", *columns) if name not in after]:
+        raise InputError(f"`table` lacks the columns {listing(absent)}. {remedy}")
+    rows = table.collect() if isinstance(table, pl.LazyFrame) else table
+    if rows.is_empty():
+        raise InputError("`table` has no rows, so there is nothing to draw. Check its filters.")
+    return rows
+
+
+def keys_of(table: pl.DataFrame) -> list[str]:
+    """The columns that say which segment a row is about, `slice` included."""
+    return table.columns[: table.columns.index("model")]
+
+
+@dataclass(frozen=True)
+class Results:
+    """A table without its keys, whose names could clash with any other.
+
+    In `rows`, `segment` is a row of `keys`, and `model` is a position in `models`.
+    """
+
+    rows: pl.DataFrame
+    keys: pl.DataFrame
+    models: list[str]
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> Self:
+        """Number a table's segments and models in the order in which they appear."""
+        keys = table.select(map(column, keys_of(table)))
+        first = pl.int_range(pl.len()).min()
+        segment = keys.select(first.over([*map(column, keys.columns)])).to_series() if keys.width else pl.lit(0)
+        rows = table[table.columns[keys.width :]].with_columns(
+            segment=segment, model=first.over("model").rank("dense") - 1
+        )
+        return cls(rows, keys, distinct(map(text_of, table["model"].unique(maintain_order=True))))
+
+    def having(self, rows: pl.DataFrame) -> Self:
+        """The same names for other rows."""
+        return replace(self, rows=rows)
+
+    def names(self) -> dict[int, str]:
+        """The names of the segments that have rows, in the order of the rows."""
+        segments = self.rows["segment"].unique(maintain_order=True).to_list()
+        if not self.keys.width:
+            return dict.fromkeys(segments, "Overall")
+        sliced = self.keys.columns[0] == "slice" and self.keys.dtypes[0] == pl.String
+        by = split_keys(self.keys.with_columns(model=0))[0] if sliced else self.keys.columns
+
+        def name(row: dict[str, Any]) -> str:
+            own = row.pop("slice") if sliced else "overall"
+            named = [key for key in row if f",{key}," in f",{own},"]
+            shown = {key: row[key] for key in row if key in by or key in named}
+            if not named and own != "overall":
+                shown = {"slice": own, **shown}
+            return ", ".join(f"{text_of(k)}: {text_of(v)}" for k, v in shown.items()) or "Overall"
+
+        names = distinct(map(name, self.keys[segments].iter_rows(named=True)))
+        return dict(zip(segments, names, strict=True))
+
+    def first(self, most: int, priority: pl.Expr) -> Self:
+        """Keep the segments with the highest `priority`, an aggregate, and put them in its order."""
+        ranked = self.rows.group_by("segment", maintain_order=True).agg(priority.alias("rank"))
+        ranked = ranked.sort("rank", descending=True, nulls_last=True, maintain_order=True)
+        kept = ranked.head(most).select("segment")
+        return self.having(kept.join(self.rows, "segment", maintain_order="left_right"))
+
+    @property
+    def segments(self) -> int:
+        """The number of segments that have rows."""
+        return self.rows["segment"].n_unique()
