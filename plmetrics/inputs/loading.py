@@ -1,9 +1,10 @@
 """Reading a source into chunks: one if it fits in memory, and otherwise many."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import compress
 
 import polars as pl
 
@@ -12,11 +13,12 @@ from plmetrics.execution import queries
 from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner
 from plmetrics.execution.scratch import Folder
-from plmetrics.inputs.paths import READ_ERRORS, Storage
-from plmetrics.inputs.source import Scan, Source
+from plmetrics.inputs.scans import Scan, count_rows, rows_of
+from plmetrics.inputs.source import Source
+from plmetrics.inputs.storage import READ_ERRORS, Storage, reason_of
+from plmetrics.inputs.wanted import Wanted
 
 Select = Callable[[pl.LazyFrame], pl.LazyFrame]
-Window = tuple[Scan, tuple[int, int] | None]
 
 
 @dataclass(frozen=True)
@@ -25,36 +27,37 @@ class _Reader:
 
     select: Select
     condition: pl.Expr | None
-    names: Sequence[str]
     storage: Storage
 
-    def query(self, windows: Iterable[Window]) -> pl.LazyFrame:
-        rows = pl.concat([scan.rows(window).select(self._columns) for scan, window in windows])
+    def query(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return self.select(rows if self.condition is None else rows.filter(self.condition))
 
-    @property
-    def _columns(self) -> pl.Expr:
-        return pl.selectors.by_name(self.names)
-
     @contextmanager
-    def explained(self, windows: Iterable[Window]) -> Iterator[None]:
+    def explained(self, scans: Sequence[Scan]) -> Iterator[None]:
         """On a failure, find the file that is at fault."""
         try:
             yield
         except ScratchError:
             raise
-        except READ_ERRORS as error:
-            for scan, window in windows:
-                with self.storage.reading(scan.name):
-                    scan.rows(window).select(self._columns.hash().max()).collect()
-            reason = self.storage.redact(str(error).split("\n\n")[0])
-            raise InputError(f"Cannot compute the input columns: {reason}") from None
+        except (*READ_ERRORS, InputError) as error:
+            for scan in scans:
+                if scan.kind.columns is not None:
+                    with self.storage.reading(scan.path):
+                        rows_of([scan]).select(pl.all().hash().max()).collect()
+            if isinstance(error, InputError):
+                raise
+            self.storage.fail(
+                f"Cannot compute the input columns: {reason_of(error)}. Correct the expression or "
+                "the data."
+            )
 
-    def read(
-        self, windows: Sequence[Window], rows: int, columns: Sequence[str] | None
-    ) -> pl.DataFrame:
-        with self.explained(windows):
-            query = self.query(windows)
+    def count(self, scans: Sequence[Scan]) -> int:
+        with self.explained(scans):
+            return count_rows(scans)
+
+    def read(self, scans: Sequence[Scan], rows: int, columns: Sequence[str] | None) -> pl.DataFrame:
+        with self.explained(scans):
+            query = self.query(rows_of(scans))
             return queries.collect(query if columns is None else query.select(columns), rows)
 
     def stream(
@@ -69,7 +72,6 @@ class _Reader:
         chunks: list[tuple[Loader, int]] = []
         held: list[pl.DataFrame] = []
         count = 0
-        windows = [(scan, None) for scan in scans]
 
         def put_aside(size: int, *, everything: bool) -> None:
             rows = pl.concat(held)
@@ -79,8 +81,8 @@ class _Reader:
                 rows = rows.slice(size)
             held.append(rows)
 
-        with self.explained(windows):
-            query = self.query(windows)
+        with self.explained(scans):
+            query = self.query(rows_of(scans))
             held.append(pl.DataFrame(schema=query.collect_schema()))
             for batch in query.collect_batches(maintain_order=False):
                 held.append(batch)
@@ -98,7 +100,7 @@ def load(
     source: Source, select: Select, exprs: Sequence[pl.Expr], whole: Runner | None, parts: Runner
 ) -> Callable[[Sequence[str] | None], Chunks]:
     """Read what `select` makes of a source with `exprs`. The result gives some or all columns."""
-    reader = _Reader(select, source.condition, source.schema.names(), source.storage)
+    reader = _Reader(select, source.condition, source.storage)
     fits = -1 if whole is None else whole.rows
     # Every worker of a cluster gets a share, however small the data.
     pieces = 1 if whole is not None else 2 * parts.threads
@@ -108,7 +110,8 @@ def load(
         return replace(parts, rows=max(min(parts.rows, -(-total // pieces)), 1))
 
     if source.frame is not None:
-        frame = reader.read([(Scan("the table", source.frame.lazy), None)], 0, None)
+        with reader.explained([]):
+            frame = queries.collect(reader.query(source.frame.lazy()), 0)
         if frame.height <= max(fits, 1):
             return lambda _: Chunks.of(frame, whole)
         runner = shared(frame.height)
@@ -117,14 +120,14 @@ def load(
     exprs = [*exprs, *([] if source.condition is None else [source.condition])]
     # An expression such as a rank or a mean needs all rows at once, so Polars must stream them.
     separable = all(expr.meta.is_row_separable(schema=source.schema) for expr in exprs)
-    scans = _pruned(source) if separable else source.scans
-    if separable and all(scan.sized for scan in scans):
-        sizes = _count_rows(scans, source.storage)
-        if sum(sizes) <= max(fits, 1):
-            frame = reader.read([(scan, None) for scan in scans], sum(sizes), None)
+    scans = _alike_together(_pruned(source)) if separable else source.scans
+    if separable and all(scan.kind.sized for scan in scans):
+        total = reader.count(scans)
+        if total <= max(fits, 1):
+            frame = reader.read(scans, total, None)
             return lambda _: Chunks.of(frame, whole)
-        runner = shared(sum(sizes))
-        windows = list(_windows(scans, sizes, runner.rows))
+        runner = shared(total)
+        windows = list(_windows(scans, [reader.count([scan]) for scan in scans], runner.rows))
         return lambda columns: Chunks(
             [partial(reader.read, own, runner.rows, columns) for own in windows], runner
         )
@@ -142,33 +145,47 @@ def load(
     return lambda _: chunks
 
 
+def _alike_together(scans: Sequence[Scan]) -> list[Scan]:
+    order = {kind: index for index, kind in enumerate(dict.fromkeys(own.kind for own in scans))}
+    return sorted(scans, key=lambda scan: order[scan.kind])
+
+
 def _pruned(source: Source) -> Sequence[Scan]:
     """Leave out the files whose hive keys alone fail the condition."""
     if source.condition is None:
         return source.scans
-    names = set(source.condition.meta.root_names())
+    scans = source.scans
+    keys = {key for key in scans[0].keys if all(key in scan.keys for scan in scans)}
+    tests = [
+        term
+        for term in _terms(source.condition)
+        if (names := Wanted([term])).names and not names.selectors and keys >= {*names.names}
+    ]
+    if not tests:
+        return scans
+    table = pl.DataFrame({key: [scan.keys[key] for scan in scans] for key in keys})
+    table = table.cast({key: source.schema[key] for key in keys})
+    try:
+        passed = table.select(pl.all_horizontal(tests)).to_series()
+    except pl.exceptions.PolarsError:
+        # Reading the rows meets the same error, and explains it.
+        return scans
+    return list(compress(scans, passed)) or scans[:1]
 
-    def passes(scan: Scan) -> bool:
-        fixed = [own for own in scan.columns or () if not own.meta.root_names()]
-        fixed = [own for own in fixed if not own.meta.has_multiple_outputs()]
-        if not names or not names <= {own.meta.output_name() for own in fixed}:
-            return True
-        return bool(pl.select(fixed).select(source.condition).item())
 
-    return [scan for scan in source.scans if passes(scan)] or source.scans[:1]
-
-
-def _count_rows(scans: Sequence[Scan], storage: Storage) -> list[int]:
-    sizes = []
-    for scan in scans:
-        with storage.reading(scan.name):
-            sizes.append(queries.collect(scan.open().select(pl.len()), 0).item())
-    return sizes
+def _terms(condition: pl.Expr) -> Iterator[pl.Expr]:
+    """The parts of a condition that are joined by `and`."""
+    parts = condition.meta.pop()
+    if len(parts) == 2 and condition.meta.eq(parts[1] & parts[0]):
+        for part in parts:
+            yield from _terms(part)
+    else:
+        yield condition
 
 
-def _windows(scans: Sequence[Scan], sizes: Sequence[int], most: int) -> Iterator[list[Window]]:
+def _windows(scans: Sequence[Scan], sizes: Sequence[int], most: int) -> Iterator[list[Scan]]:
     """Cut large files into even row ranges, and gather small files, up to `most` rows each."""
-    chunk: list[Window] = []
+    chunk: list[Scan] = []
     held = 0
     for scan, size in zip(scans, sizes, strict=True):
         cuts = -(-size // most)
@@ -177,6 +194,6 @@ def _windows(scans: Sequence[Scan], sizes: Sequence[int], most: int) -> Iterator
             if held + stop - start > most:
                 yield chunk
                 chunk, held = [], 0
-            chunk.append((scan, None if cuts == 1 else (start, stop - start)))
+            chunk.append(scan if cuts == 1 else replace(scan, window=(start, stop - start)))
             held += stop - start
     yield chunk

@@ -207,7 +207,7 @@ def check_weights(rules: Rules, weight: pl.Series) -> None:
         if isinstance(extreme, float) and (extreme < 0 or extreme > LARGEST_WEIGHT):
             raise InputError(
                 f"The weight column {rules.weight!r} has the value {extreme}. Weights must be "
-                f"finite, not negative and at most {LARGEST_WEIGHT:g}: correct or filter those rows."
+                f"finite, not negative and at most {LARGEST_WEIGHT:g}: correct or drop those rows."
             )
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Final
 
 import polars as pl
 
 from plmetrics.errors import InputError
+
+_UNITS: Final = ("ms", "us", "ns")
 
 
 def common_dtype(name: str, found: Mapping[pl.DataType, str]) -> pl.DataType:
@@ -22,10 +25,14 @@ def common_dtype(name: str, found: Mapping[pl.DataType, str]) -> pl.DataType:
             return pl.Decimal(38, max(scales))
         empties = [pl.DataFrame(schema={"value": dtype}) for dtype in dtypes]
         return pl.concat(empties, how="vertical_relaxed").schema["value"]
-    times = [dtype for dtype in dtypes if isinstance(dtype, pl.Datetime)]
-    zones = {dtype.time_zone for dtype in times}
-    if len(zones) == 1 and all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
-        return max(times, key=lambda dtype: ("ms", "us", "ns").index(dtype.time_unit))
+    times = [dtype for dtype in dtypes if isinstance(dtype, pl.Datetime | pl.Duration)]
+    unit = max([own.time_unit for own in times] or _UNITS, key=_UNITS.index)
+    if all(dtype == pl.Duration for dtype in dtypes):
+        return pl.Duration(unit)
+    if all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
+        zones = {dtype.time_zone if isinstance(dtype, pl.Datetime) else None for dtype in dtypes}
+        if len(zones) == 1 or None not in zones:
+            return pl.Datetime(unit, zones.pop() if len(zones) == 1 else "UTC")
     first, second = dtypes[0], next((own for own in dtypes if not own.is_numeric()), dtypes[1])
     second = dtypes[1] if second is first else second
     raise InputError(
@@ -34,21 +41,23 @@ def common_dtype(name: str, found: Mapping[pl.DataType, str]) -> pl.DataType:
     )
 
 
-def widened(column: pl.Expr, dtype: pl.DataType, target: pl.DataType, where: str) -> pl.Expr:
-    """Cast a column, checking the casts that can round."""
+def widened(column: pl.Expr, dtype: pl.DataType, target: pl.DataType) -> pl.Expr:
+    """Cast a column, checking the casts that can round or overflow."""
     if dtype == target:
         return column
-    if target.is_float() and dtype in (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128, pl.Decimal):
-        return column.map_batches(partial(_exactly, where=where), target, is_elementwise=True)
+    large = dtype in (pl.Int64, pl.UInt64) and target.is_float()
+    if large or dtype in (pl.Int128, pl.UInt128, pl.Decimal) or dtype.is_temporal():
+        return column.map_batches(partial(_exactly, target), target, is_elementwise=True)
     return column.cast(target)
 
 
-def _exactly(column: pl.Series, where: str) -> pl.Series:
-    floats = column.cast(pl.Float64)
-    changed = column.filter(floats.cast(column.dtype, strict=False).ne_missing(column))
+def _exactly(target: pl.DataType, column: pl.Series) -> pl.Series:
+    name, column = column.name, column.alias("value")
+    values = column.cast(target, strict=False)
+    changed = column.filter(values.cast(column.dtype, strict=False).ne_missing(column))
     if len(changed):
         raise InputError(
-            f"The column {column.name!r} of {where!r} has the value {changed[0]}, which the floats "
-            "of the other files cannot hold exactly. Rewrite the files with one dtype."
+            f"The column {name!r} has the value {changed[0]}, which {target}, the dtype that "
+            "the files share, cannot hold exactly. Rewrite the files with one dtype."
         )
-    return floats
+    return values

@@ -6,19 +6,23 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from plmetrics.errors import InputError, listing
-from plmetrics.inputs.source import resolve
 from plmetrics.inputs.values import column
+from plmetrics.inputs.wanted import resolve
 
 Column = str | pl.Expr
 Columns = Column | Iterable[Column]
 
 
-def as_exprs(keyword: str, given: Columns | None) -> list[pl.Expr]:
+def _listed(given: object) -> Iterable[object]:
+    if isinstance(given, Iterable) and not isinstance(given, str | pl.Expr | pl.Series):
+        return given
+    return [given]
+
+
+def as_exprs(keyword: str, given: object) -> list[pl.Expr]:
     """Turn a name, an expression or a list of them into expressions."""
-    several = isinstance(given, Iterable) and not isinstance(given, str | pl.Expr | pl.Series)
-    items: list[object] = [] if given is None else [*given] if several else [given]  # type: ignore[misc]
     exprs = []
-    for item in items:
+    for item in () if given is None else _listed(given):
         if not isinstance(item, str | pl.Expr):
             raise InputError(
                 f"`{keyword}` has a {type(item).__name__}. Use a column name or an expression."
@@ -29,8 +33,7 @@ def as_exprs(keyword: str, given: Columns | None) -> list[pl.Expr]:
 
 def as_slices(keyword: str, given: Column | Iterable[Columns]) -> list[list[pl.Expr]]:
     """Turn a list of groupings into lists of expressions."""
-    lone = isinstance(given, str | pl.Expr) or not isinstance(given, Iterable)
-    slices = [as_exprs(keyword, own) for own in ([given] if lone else given)]  # type: ignore[union-attr]
+    slices = [as_exprs(keyword, own) for own in _listed(given)]
     if not slices:
         raise InputError(f"`{keyword}` is empty. Give at least one grouping, such as ['sex'].")
     return slices
@@ -45,26 +48,36 @@ class Layout:
     # By internal name: the user's name, and the dtype.
     names: dict[str, str] = field(default_factory=dict)
     dtypes: dict[str, pl.DataType] = field(default_factory=dict)
-    _renames: dict[str, str] = field(default_factory=dict)
+    # Expressions that are more than a column's name, and then each internal column.
+    _computed: list[pl.Expr] = field(default_factory=list)
+    _columns: list[pl.Expr] = field(default_factory=list)
     _keys: dict[str, tuple[str, pl.Expr]] = field(default_factory=dict)
 
     def select(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """Compute the columns, under their internal names."""
-        prefixed = [expr.name.prefix(f"{index}:") for index, expr in enumerate(self.exprs)]
         # Unlike `select`, this gives a constant such as `pl.lit(1)` the height of the data.
-        rows = rows.with_columns(prefixed)
-        return rows.select(column(old).alias(new) for old, new in self._renames.items())
+        return (rows.with_columns(self._computed) if self._computed else rows).select(self._columns)
 
     def _outputs(self, expr: pl.Expr) -> Iterable[tuple[str, pl.DataType, str]]:
+        """For each column that an expression gives: its name, its dtype and where it is found."""
         # A selector would make operators mean set operations.
         plain = expr.as_expr() if isinstance(expr, pl.selectors.Selector) else expr
-        schema = resolve(plain, self.source)
         self.exprs.append(plain)
-        return [(name, dtype, f"{len(self.exprs) - 1}:{name}") for name, dtype in schema.items()]
+        if plain.meta.is_column():
+            name = plain.meta.output_name()
+            return [(name, self.source[name], name)]
+        prefix = f"plmetrics:{len(self._computed)}:"
+        self._computed.append(plain.name.prefix(prefix))
+        return [(name, dtype, prefix + name) for name, dtype in resolve(plain, self.source).items()]
 
-    def _add(self, internal: str, name: str, dtype: pl.DataType, computed: str) -> str:
+    def _add(self, internal: str, name: str, dtype: pl.DataType, found: str) -> str:
+        own = column(found)
+        # An Arrow extension type, such as a UUID, counts as the values that it stores.
+        if isinstance(dtype, pl.BaseExtension):
+            own = own.ext.storage()
+            dtype = pl.Series(dtype=dtype.ext_storage()).dtype
         self.names[internal], self.dtypes[internal] = name, dtype
-        self._renames[computed] = internal
+        self._columns.append(own.alias(internal))
         return internal
 
     def one(self, role: str, exprs: Sequence[pl.Expr]) -> str:
@@ -92,13 +105,13 @@ class Layout:
         """Add segment keys, and give their internal names. If `long`, `model` keeps its name."""
         internal = []
         for expr in exprs:
-            for name, dtype, computed in self._outputs(expr):
+            for name, dtype, found in self._outputs(expr):
                 if dtype == pl.Object:
                     raise InputError(f"The key {name!r} has dtype Object. Cast it to plain values.")
                 own = column(name) if expr.meta.is_column_selection() else expr
                 if name not in self._keys:
                     key = "model" if long and name == "model" else f"key{len(self._keys)}"
-                    self._keys[name] = (self._add(key, name, dtype, computed), own)
+                    self._keys[name] = (self._add(key, name, dtype, found), own)
                 elif not self._keys[name][1].meta.eq(own):
                     raise InputError(f"Two different keys are named {name!r}. Alias one of them.")
                 internal.append(self._keys[name][0])
