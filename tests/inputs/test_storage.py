@@ -1,0 +1,155 @@
+"""Object stores, against an S3 server on loopback that these tests start."""
+
+import os
+import traceback
+
+import boto3
+import polars as pl
+import pytest
+from moto.server import ThreadedMotoServer
+
+import plmetrics as plm
+from plmetrics.inputs.source import Filtered
+from plmetrics.inputs.storage import Storage
+from tests.inputs.support import ROWS, command, evaluate, write
+from tests.support import assert_same, small_parts
+
+SECRETS = {
+    "aws_access_key_id": "DUMMYKEYID",
+    "aws_secret_access_key": "dummy/secret+key",
+    "aws_session_token": "dummy-session-token",
+}
+A, B = ROWS[:4].drop("g"), ROWS[4:].drop("g")
+FILES = {
+    "one.parquet": ROWS,
+    "one.arrow": ROWS,
+    "one.csv": ROWS,
+    "v1.0.parquet/g=a/0.parquet": A,
+    "v1.0.parquet/g=b/0.parquet": B.cast({"s": pl.Float32}),
+    "v1.0.parquet/_SUCCESS": "",
+    "v1.0.parquet/g=a/.0.parquet.crc": "crc",
+    "text/g=a/0.csv": A,
+    "text/g=b/0.csv": B,
+    "escaped/g=a%3Ab/0.parquet": A,
+    "escaped/g=c d/0.parquet": B,
+    "broken/a.parquet": ROWS,
+    "broken/b.parquet": "PAR1 and no more",
+}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """A client and the options for a bucket `data` of FILES."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.upper().startswith("AWS_")]:
+            patch.delenv(name)
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, os.devnull)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("NO_PROXY", "no_proxy"):
+            patch.setenv(name, "127.0.0.1")
+        server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+        server.start()
+        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+        client = boto3.client("s3", "us-east-1", endpoint_url=endpoint, **SECRETS)
+        client.create_bucket(Bucket="data")
+        folder = write(tmp_path_factory.mktemp("bucket"), FILES)
+        for name in FILES:
+            client.put_object(Bucket="data", Key=name, Body=(folder / name).read_bytes())
+        public = {"aws_endpoint_url": endpoint, "aws_region": "us-east-1", "aws_allow_http": "true"}
+        yield client, SECRETS | public
+        server.stop()
+
+
+def assert_no_secret(error, *more):
+    texts = traceback.format_exception(error)
+    assert error.__cause__ is None
+    assert error.__context__ is None
+    assert not [secret for secret in (*SECRETS.values(), *more) if secret in "".join(texts)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "one.parquet",
+        "one.arrow",
+        "one.csv",
+        "v1.0.parquet",
+        "v1.0.parquet/",
+        "v1*/*/*.parquet",
+        "text",
+    ],
+)
+def test_files_folders_and_globs(name, store):
+    result = evaluate(f"s3://data/{name}", by="g", storage_options=store[1])
+    assert_same(result, evaluate(ROWS, by="g"))
+
+
+def test_escaped_keys_filters_and_parts(store):
+    data = Filtered("s3://data/escaped", pl.col("s") > 0.2)
+    with small_parts(3):
+        result = evaluate(data, by="g", storage_options=store[1])
+    assert result.select("g", "n").rows() == [("a:b", 3), ("c d", 4)]
+
+
+@pytest.mark.parametrize(
+    ("url", "named"),
+    [
+        ("s3://data/absent.parquet", "s3://data/absent.parquet"),
+        ("s3://data/z*.parquet", r"s3://data/z\*.parquet"),
+        ("s3://absent/scores/", "s3://absent/scores"),
+        ("s3://data/broken", "s3://data/broken/b.parquet"),
+    ],
+)
+def test_errors_name_the_object_and_no_credential(url, named, store):
+    with pytest.raises(plm.InputError, match=named) as caught:
+        evaluate(url, storage_options=store[1])
+    assert_no_secret(caught.value)
+
+
+def test_an_object_that_vanishes(store):
+    client, options = store
+    client.copy_object(Bucket="data", Key="gone.parquet", CopySource="data/one.parquet")
+    result = plm.evaluate("s3://data/gone.parquet", label="y", scores="s", storage_options=options)
+    assert not [secret for secret in SECRETS.values() if secret in result.explain()]
+    client.delete_object(Bucket="data", Key="gone.parquet")
+    with pytest.raises(plm.InputError, match=r"s3://data/gone.parquet") as caught:
+        result.collect()
+    assert_no_secret(caught.value)
+
+
+def test_a_signed_url_is_read_and_its_signature_is_never_shown(store):
+    def signed(key):
+        return store[0].generate_presigned_url("get_object", {"Bucket": "data", "Key": key})
+
+    for name in ("one.parquet", "one.csv"):
+        assert_same(evaluate(signed(name)), evaluate(ROWS))
+    with pytest.raises(plm.InputError, match=r"/data/absent.parquet") as caught:
+        evaluate(signed("absent.parquet"))
+    assert_no_secret(caught.value, "Signature")
+
+
+def test_the_command_line(store, capfd):
+    flags = ["--label=y", "--score=s", "--out=-"]
+    flags += [f"--storage-option={key}={value}" for key, value in store[1].items()]
+    assert command(capfd, "s3://data/text", *flags) == evaluate(ROWS).to_dicts()
+    with pytest.raises(plm.InputError, match=r"broken/b.parquet") as caught:
+        command(capfd, "s3://data/broken", *flags)
+    assert not [secret for secret in SECRETS.values() if secret in str(caught.value)]
+
+
+def test_credentials_that_a_store_echoes_are_removed():
+    storage = Storage(SECRETS | {"aws_region": "us-east-1"})
+    echo = f"{SECRETS} dummy%2Fsecret%2Bkey in us-east-1 at az://me:hunter2@host/a?sig=hunter2"
+    with pytest.raises(plm.InputError, match="in us-east-1 at az://host/a") as caught:  # noqa: SIM117
+        with storage.reading("a.parquet"):
+            raise OSError(echo)
+    assert_no_secret(caught.value, "hunter2", "dummy%2F")
+    assert "dummy" not in repr(storage)
+
+
+def test_a_reply_is_cut_before_credentials_that_came_from_the_environment():
+    reply = "<Message>No such key id</Message><AWSAccessKeyId>DUMMYKEYID</AWSAccessKeyId>"
+    with pytest.raises(plm.InputError, match="No such key id") as caught, Storage().reading("a"):
+        raise OSError(reply)
+    assert_no_secret(caught.value)

@@ -1,0 +1,156 @@
+"""CSV and TSV, as programs and spreadsheets save them."""
+
+import gzip
+from datetime import date
+
+import polars as pl
+import polars.selectors as cs
+import pytest
+
+import plmetrics as plm
+from plmetrics.inputs import dtypes
+from plmetrics.inputs.source import Filtered
+from plmetrics.inputs.text import Dialect
+from tests.inputs.support import ROWS, evaluate, write
+from tests.support import assert_same
+
+CSV = ROWS.write_csv()
+LINES = CSV.splitlines()
+SEMICOLONS = CSV.replace(",", ";")
+FORMS = {
+    "plain": CSV,
+    "tabs": CSV.replace(",", "\t"),
+    "pipes": CSV.replace(",", "|"),
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "BOM and CRLF": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "CR": "A title\r" + CSV.replace("\n", "\r"),
+    "no last newline": CSV.rstrip(),
+    "all quoted": ROWS.write_csv(quote_style="always"),
+    "padded": CSV.replace(",", " , "),
+    "titles": 'Scores, "May\n\nsep=,\n' + CSV,
+    "empty rows": "\n".join(["", *LINES[:3], "", ",,", "  ", *LINES[3:], "", ""]),
+    "trailing separators": CSV.replace("\n", ",,\n"),
+    "an unnamed index": "\n".join(f"{index or ''},{line}" for index, line in enumerate(LINES)),
+    "capitals": CSV.replace("y,s,g", "Y,S,G"),
+    "booleans": ROWS.cast({"y": pl.Boolean}).write_csv().replace("true", "TRUE"),
+    "float labels": ROWS.cast({"y": pl.Float64}).write_csv(float_scientific=True),
+    "notes": ROWS.with_columns(pl.lit('a;b,"c"\nd').alias("x; or, z")).write_csv(),
+    "a comma in the header": SEMICOLONS.replace("\n", ";1\n").replace("g;1", "g;a, b"),
+    "a header over two lines": ROWS.with_columns(pl.lit(1).alias("x\nz")).write_csv(),
+}
+
+
+@pytest.fixture(autouse=True)
+def _small_sample(monkeypatch):
+    monkeypatch.setattr(dtypes, "_SAMPLE_ROWS", 4)
+
+
+def csv(folder, text):
+    return write(folder, {"a.csv": text}) / "a.csv"
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms(form, tmp_path):
+    assert_same(evaluate(csv(tmp_path, FORMS[form]), by="g"), evaluate(ROWS, by="g"))
+
+
+def test_files_of_a_folder_may_differ_in_form(tmp_path):
+    packed = gzip.compress(ROWS[:3].select("g", "s", "y").write_csv().encode())
+    files = {"a.csv.gz": packed, "b.TSV": ROWS[3:].write_csv(separator="\t"), "c.csv": "y,s,g"}
+    assert_same(evaluate(write(tmp_path, files), by="g"), evaluate(ROWS, by="g"))
+
+
+@pytest.mark.parametrize("scores", ["s", cs.starts_with("s"), pl.col("s") * 2])
+@pytest.mark.parametrize(
+    ("separator", "usual", "late"),
+    [
+        (",", "1", "1.5"),
+        (";", "1", "1,5"),
+        (",", "1", "inf"),
+        (",", 2**53, 2**53 + 1),
+        (",", 2**63, 2**63 + 1),
+    ],
+)
+def test_a_late_score_is_not_misread(scores, separator, usual, late, tmp_path):
+    text = f"y{separator}s\n" + f"0{separator}{usual}\n" * 3000 + f"1{separator}{late}\n"
+    assert evaluate(csv(tmp_path, text), scores=scores)["roc_auc"].item() == 1
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "keys"),
+    [
+        ("7", "10", [7, 10]),
+        ("7", "007", ["007", "7"]),
+        ("7", "", [7, None]),
+        ("", "7", [7, None]),
+        ("1.1", "1.10", ["1.1", "1.10"]),
+        ("1.1", "2.5", [1.1, 2.5]),
+        ("1", "NA", ["1", "NA"]),
+        ("2024-01-31", "2024-02-01", [date(2024, 1, 31), date(2024, 2, 1)]),
+        ("2024-01-31", "01/02/2024", ["01/02/2024", "2024-01-31"]),
+        ("True", "False", [False, True]),
+    ],
+)
+def test_a_key_is_typed_by_all_files(usual, late, keys, tmp_path):
+    write(tmp_path, {"a.csv": "y,s,k\n" + f"0,1,{usual}\n" * 9, "b.csv": f"y,s,k\n1,2,{late}\n"})
+    assert evaluate(tmp_path, by=pl.col("k").alias("key"))["key"].to_list() == keys
+
+
+def test_a_filter_sees_typed_columns_and_goes_before_the_checks(tmp_path):
+    rows = [f"{line},{index},00{index},2024-01-0{index}" for index, line in enumerate(LINES[1:], 1)]
+    path = csv(tmp_path, "\n".join(["y,s,g,i,code,day", *rows, "2,0.5,c,10,009,2024-02-01"]))
+    for condition in ("i < 9", "code <> '009'", "day < DATE '2024-01-31'", "y < 2"):
+        assert_same(evaluate(Filtered(path, pl.sql_expr(condition))), evaluate(ROWS))
+
+
+@pytest.mark.parametrize("gap", ["", '""', "NA", "NaN", "null", "#N/A", "\\N"])
+def test_missing_values(gap, tmp_path):
+    path = csv(tmp_path, f"{CSV}1,{gap},a\n{gap},0.5,a\n")
+    with pytest.raises(plm.InputError, match="has missing values"):
+        evaluate(path)
+    assert_same(
+        evaluate(path, missing="drop"), evaluate(ROWS).with_columns(dropped=pl.lit(2, pl.Int64))
+    )
+
+
+def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
+    assert evaluate(csv(tmp_path, f"{CSV},,a\n"), missing="drop")["dropped"].item() == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        (CSV.encode("utf-16"), "UTF-8"),
+        (CSV.replace("b", "é").encode("cp1252"), "UTF-8"),
+        ((CSV + "1,0.5,a\n" * 100 + "1,0.5,é").encode("cp1252"), "UTF-8"),
+        (CSV.replace("g", "s"), "Two columns are named 's'"),
+        (CSV + "1,0,5,a\n", "more fields.*quotes"),
+        (CSV + '1,0.5,"a\n1,0.5,a\n', "column 'g'"),
+        (CSV.replace("0.125", "12%"), "'s' has the value '12%', which is not plainly a number"),
+        (CSV + "1,high,a\n", "'s' has the value 'high'"),
+        (CSV + "yes,0.5,a\n", "'y' has the value 'yes'"),
+        (CSV + f"1,{2**53 + 1},a\n", "'s' has the value '9007199254740993'.*exactly"),
+        ('y,s\n1,"1,234"\n', "'s' has the value '1,234'"),
+        ("y;s\n0;1\n1;1,234\n", "'s' has the value '1,234'"),
+        ("y;s\n0;0,5\n0;0,7\n1;1.234\n", "'s' has the value '1.234'"),
+    ],
+    ids=lambda own: str(own)[-20:],
+)
+def test_errors_name_the_file(text, message, tmp_path):
+    with pytest.raises(plm.InputError, match=f"(?s)a.csv.*{message}"):
+        evaluate(csv(tmp_path, text))
+
+
+def test_a_mistyped_column_gets_the_nearest_names(tmp_path):
+    with pytest.raises(plm.InputError, match=r"no column 'ss'. Did you mean 's'"):
+        evaluate(csv(tmp_path, SEMICOLONS), label="ss", scores="yy")
+
+
+@pytest.mark.parametrize(("by", "passes"), [([], 0), (["g"], 0), (["i", "j"], 1)])
+def test_the_call_reads_past_the_sample_only_to_type_keys(by, passes, tmp_path, monkeypatch):
+    path, scans, texts = csv(tmp_path, ROWS.with_columns(i=1, j=2).write_csv()), [], Dialect.texts
+    monkeypatch.setattr(Dialect, "texts", lambda *own: scans.append(own) or texts(*own))
+    plm.evaluate(path, label="y", scores="s", by=by)
+    assert len(scans) == 1 + passes
