@@ -7,14 +7,14 @@ import polars as pl
 
 from plmetrics.errors import InputError, unknown
 from plmetrics.metrics.definition import DEFINITIONS, metric_names, parse_metric
-from plmetrics.plot.figure import GUIDE, Chart, Figure, bounds, number
+from plmetrics.plot.figure import Chart, Figure, bounds, guide, number
 from plmetrics.plot.results import collected
 from plmetrics.plot.words import capitalised, title_of
-
-Table = pl.DataFrame | pl.LazyFrame
+from plmetrics.tables.job import Table
 
 FOUR_FIFTHS = 0.8
 _MOST_PANELS = 3
+_RED = "#b3261e"
 
 
 def segments(
@@ -38,7 +38,7 @@ def segments(
     end = f"{lead}_{'lower' if lower_is_better else 'upper'}"
     kindest = pl.col(end if end in rows.columns else lead)
     figure.limit(
-        _room(figure, max_segments),
+        room_for(len(figure.models), max_segments),
         kindest.max() if lower_is_better else -kindest.min(),
         f"segments: those with the {'highest' if lower_is_better else 'lowest'} {title_of(lead)}"
         + ", allowing for its interval" * (end in rows.columns),
@@ -66,7 +66,9 @@ def fairness(
     # The impact ratio is about who is selected, and so says what that rate's ratio would.
     usual = [name for name in found if name != "selection_rate" or "impact" not in found]
     names = _chosen(figure, metrics, found, usual, "fairness")
-    figure.limit(_room(figure, max_segments), pl.col("n").max(), "groups: the largest")
+    figure.limit(
+        room_for(len(figure.models), max_segments), pl.col("n").max(), "groups: the largest"
+    )
     references = {*rows.filter("is_reference")["segment"]}
     labels = {
         own: name + " (reference)" * (own in references) for own, name in figure.segments.items()
@@ -97,9 +99,9 @@ def _chosen(
     return names
 
 
-def _room(figure: Figure, asked: int | None) -> int:
+def room_for(models: int, asked: int | None = None) -> int:
     """How many segments to draw."""
-    return min(max(100 // len(figure.models), 4), 30) if asked is None else asked
+    return min(max(90 // models, 4), 30) if asked is None else asked
 
 
 def _dots(
@@ -134,7 +136,7 @@ def _panel(
         return alt.X(f"{field}:Q", title=title, scale=scale, axis=axis)
 
     names = alt.Axis(
-        labels=labelled, labelLimit=240, labelFontSize=12, grid=True, tickBand="extent"
+        labels=labelled, labelLimit=320, labelFontSize=12, grid=True, tickBand="extent"
     )
     order = rows["label"].unique(maintain_order=True).to_list()
     looks = figure.looks(lines=False)
@@ -147,10 +149,7 @@ def _panel(
         number("value", title), number("n", "Rows", ","), number("positives", "Positives", ",")
     )
     layers = [
-        alt.Chart()
-        .transform_aggregate(rows="count()")
-        .mark_rule(**GUIDE | ({"color": "#b3261e"} if value == FOUR_FIFTHS else {}))
-        .encode(x=alt.datum(value))
+        guide(x=alt.datum(value), colour=_RED) if value < 1 else guide(x=alt.datum(value))
         for value in guides
     ]
     if rows["lower"].count():

@@ -18,7 +18,6 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#2
 DASHES = ((1, 0), (7, 3), (2, 2), (9, 3, 2, 3))
 SHAPES = ("circle", "square", "triangle-up", "diamond")
 MOST_MODELS = len(COLOURS) * len(DASHES)
-GUIDE: dict[str, Any] = {"color": "#7b8591", "strokeDash": [4, 4], "strokeWidth": 1}
 
 _INK, _MUTED = "#1d2733", "#566270"
 _CONFIG = {
@@ -90,6 +89,8 @@ class Figure:
             segment=pl.col("segment").replace_strict(names),
             position=pl.col("segment").replace_strict({own: i for i, own in enumerate(names)}),
         )
+        if not self.results.keys.width:
+            rows = rows.drop("segment", "position")
         return {"values": rows.with_columns(pl.selectors.float().round_sig_figs(7)).to_dicts()}
 
     def looks(self, *, lines: bool) -> dict[str, Any]:
@@ -118,6 +119,13 @@ class Figure:
         heading = alt.Title(title, subtitle=self.notes or alt.Undefined, fontSize=14)
         finished: Chart = chart.properties(title=heading).configure(**_CONFIG)
         return finished
+
+
+def guide(*fields: str, colour: str = "#7b8591", **channels: Any) -> alt.Chart:
+    """A dashed line in each panel, or one for each value that some fields have there."""
+    once = alt.Chart().transform_aggregate(rows="count()", groupby=[*fields])
+    rule: alt.Chart = once.mark_rule(color=colour, strokeDash=[4, 4]).encode(**channels)
+    return rule
 
 
 def number(field: str, title: str, style: str = ".4~g") -> alt.Tooltip:

@@ -8,10 +8,9 @@ import polars as pl
 
 from plmetrics.counts.curve import curve_schema, landmarks
 from plmetrics.inputs.values import column
-from plmetrics.plot.figure import GUIDE, Chart, Figure, bounds, number
+from plmetrics.plot.figure import Chart, Figure, bounds, guide, number
 from plmetrics.plot.results import collected, keys_of
-
-Table = pl.DataFrame | pl.LazyFrame
+from plmetrics.tables.job import Table
 
 # A curve gets about a point for each pixel of its panel, and fewer in a crowded chart.
 MOST_POINTS = 400
@@ -47,7 +46,7 @@ def pr(table: Table, *, max_segments: int = 12) -> Chart:
         prevalence=(pl.col("tp") + pl.col("fn")) / pl.sum_horizontal("tp", "fp", "fn", "tn"),
     )
     x, y = _axis(alt.X, "recall", "Recall"), _axis(alt.Y, "step", "Precision")
-    no_skill = _once().mark_rule(**GUIDE).encode(y=_axis(alt.Y, "prevalence", "Precision"))
+    no_skill = guide("prevalence", y=_axis(alt.Y, "prevalence", "Precision"))
     layers = [no_skill, *_curve_layers(figure, points, x, y, "step-before")]
     return _panels(figure, layers, points, "Precision-recall curve")
 
@@ -63,7 +62,6 @@ def calibration(table: Table, *, max_segments: int = 12) -> Chart:
     rows = figure.results.rows.sort("segment", "model", "bin")
     points = rows.select(
         *("segment", "model", "n", "mean_score", "prevalence"),
-        point=pl.int_range(pl.len()).over("segment", "model"),
         **bounds(rows, "prevalence"),
     )
     highest = points.select(pl.max_horizontal("mean_score", "prevalence", "upper").max()).item()
@@ -107,6 +105,8 @@ def _curves(table: Table, max_segments: int) -> tuple[Figure, pl.DataFrame]:
         _thinned(rows[_CURVE], places, most).with_columns(segment=segment, model=model)
         for segment, model, places in zip(*shown["segment", "model", "threshold"], strict=True)
     )
+    if points["recall"].has_nulls() or points["fpr"].has_nulls():
+        figure.notes.append("A curve may be undefined where the labels have only one class.")
     # As text, a threshold keeps every digit, and may be infinite.
     return figure, points.with_columns(pl.col("threshold").cast(pl.String).fill_null("above all"))
 
@@ -144,8 +144,6 @@ def _curve_layers(
     )
     opacity = alt.when(hover).then(alt.value(1)).otherwise(alt.value(int(few)))
     dots = alt.Chart().mark_circle(size=50, aria=False).add_params(hover)
-    if not points[x.to_dict()["field"]].count() or not points["recall"].count():
-        figure.notes.append("The curve is undefined where the labels have only one class.")
     return [
         line.encode(x=x, y=y, order="point:Q", **looks),
         dots.encode(x=x, y=y, color=looks["color"], opacity=opacity, tooltip=tooltip),
@@ -154,18 +152,12 @@ def _curve_layers(
 
 def _axis(channel: Any, field: str, title: str, top: float = 1) -> Any:
     scale = alt.Scale(domain=[0, top], nice=False)
-    return channel(f"{field}:Q", title=title, scale=scale, axis=alt.Axis(tickCount=5))
-
-
-def _once() -> alt.Chart:
-    """A layer with one row for each line."""
-    return alt.Chart().transform_filter("datum.point == 0")
+    return channel(f"{field}:Q", title=title, scale=scale, axis=alt.Axis(tickCount=5, grid=True))
 
 
 def _diagonal(top: float) -> alt.Chart:
     start, end = alt.datum(0), alt.datum(top)
-    rule = alt.Chart().transform_aggregate(rows="count()").mark_rule(**GUIDE)
-    return rule.encode(x=start, y=start, x2=end, y2=end)
+    return guide(x=start, y=start, x2=end, y2=end)
 
 
 def _panels(figure: Figure, layers: list[alt.Chart], points: pl.DataFrame, title: str) -> Chart:

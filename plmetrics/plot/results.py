@@ -32,6 +32,13 @@ def keys_of(table: pl.DataFrame) -> list[str]:
     return table.columns[: table.columns.index("model")]
 
 
+def _first_rows(keys: pl.DataFrame) -> pl.Series:
+    """For each row, the first that has the same keys."""
+    names = [str(index) for index in range(keys.width)]
+    rows = keys.rename(dict(zip(keys.columns, names, strict=True))).with_row_index()
+    return rows.select(pl.col("index").min().over(names)).to_series()
+
+
 @dataclass(frozen=True)
 class Results:
     """A table without its keys, whose names could clash with any other.
@@ -47,10 +54,9 @@ class Results:
     def of(cls, table: pl.DataFrame) -> Self:
         """Number a table's segments and models in the order in which they appear."""
         keys = table.select(map(column, keys_of(table)))
-        first = pl.int_range(pl.len()).min()
-        segment = keys.select(first.over([*map(column, keys.columns)])).to_series() if keys.width else pl.lit(0)
         rows = table[table.columns[keys.width :]].with_columns(
-            segment=segment, model=first.over("model").rank("dense") - 1
+            segment=_first_rows(keys) if keys.width else pl.lit(0, pl.UInt32),
+            model=_first_rows(table.select("model")).rank("dense") - 1,
         )
         return cls(rows, keys, distinct(map(text_of, table["model"].unique(maintain_order=True))))
 
@@ -78,7 +84,7 @@ class Results:
         return dict(zip(segments, names, strict=True))
 
     def first(self, most: int, priority: pl.Expr) -> Self:
-        """Keep the segments with the highest `priority`, an aggregate, and put them in its order."""
+        """Keep the segments with the highest `priority`, an aggregate, in its order."""
         ranked = self.rows.group_by("segment", maintain_order=True).agg(priority.alias("rank"))
         ranked = ranked.sort("rank", descending=True, nulls_last=True, maintain_order=True)
         kept = ranked.head(most).select("segment")

@@ -29,7 +29,6 @@ _TITLES = {
     "bpsn_auc": "BPSN AUC",
     "bnsp_auc": "BNSP AUC",
 }
-_LONGEST = 80
 # Characters that XML forbids, or that would reorder the text around a name.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
@@ -50,11 +49,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def text_of(value: object) -> str:
+def text_of(value: object, longest: int = 80) -> str:
     """A value of any type as one short line."""
     text = "(missing)" if value is None else _UNPRINTABLE.sub(" ", str(value)) or "(empty)"
-    half = _LONGEST // 2
-    return text if len(text) <= _LONGEST else f"{text[:half]}…{text[1 - half :]}"
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
 
 
 def distinct(texts: Iterable[str]) -> list[str]:

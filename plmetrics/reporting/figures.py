@@ -44,12 +44,12 @@ def p_value(value: float | None) -> str:
 def interval(row: Mapping[str, Any], name: str, style: Any = decimal) -> str:
     """The interval of a column, or nothing if it has none."""
     lower, upper = row.get(f"{name}_lower"), row.get(f"{name}_upper")
-    return "" if lower is None or upper is None else f"{style(lower)} to {style(upper)}"
+    return "" if None in (lower, upper) or lower == upper else f"{style(lower)} to {style(upper)}"
 
 
 def quoted(name: object) -> str:
     """A name from the data within a sentence."""
-    return f"“{text_of(name)}”"
+    return f"“{text_of(name, 240)}”"
 
 
 def series(texts: Iterable[str], most: int = 4) -> str:

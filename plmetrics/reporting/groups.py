@@ -67,7 +67,8 @@ class Groups:
 
     def finding(self) -> Finding:
         """Name the groups that fail the four-fifths rule, and the widest significant gaps."""
-        rows, names = self.results.rows, self.results.names()
+        rows = self.results.rows
+        names = {segment: quoted(name) for segment, name in self.results.names().items()}
         small = rows.filter(pl.col("n") < FEWEST)["segment"].n_unique()
         caveats = [f"Too small to judge, with fewer than {FEWEST} rows: {counted(small, 'group')}."]
         caveats *= bool(small)
@@ -92,14 +93,15 @@ class Groups:
 
     def _four_fifths(self, adverse: pl.DataFrame, names: dict[int, str]) -> list[str]:
         if "impact_ratio" not in adverse.columns:
-            return []
+            return ["The four-fifths rule is not applied, as the favourable outcome is not given."]
         if adverse.is_empty():
             lowest = self.results.rows.filter("judged").select(pl.min("impact_ratio")).item()
             if lowest is None:
                 return ["The four-fifths rule cannot be applied: no impact ratio is defined."]
             return [f"The four-fifths rule is met: the lowest impact ratio is {ratio(lowest)}."]
         sentences = []
-        for row in adverse.sort("impact_ratio").head(_NAMED).iter_rows(named=True):
+        surest = "impact_ratio" if self.tables.confidence is None else "impact_ratio_upper"
+        for row in adverse.sort(surest, nulls_last=True).head(_NAMED).iter_rows(named=True):
             reach = f" (interval {own})" if (own := interval(row, "impact_ratio", ratio)) else ""
             doubt = " That could be chance." * ((row.get("impact_ratio_upper") or 0) >= FOUR_FIFTHS)
             sentences.append(

@@ -34,7 +34,7 @@ def finding(tables: Tables) -> Finding:
     if len({race.leader for race in races}) > 1 and _by_areas(tables):
         details.append(
             "The two measure different things. ROC AUC weighs the whole ranking alike; average "
-            "precision looks at the top scores, which matter most when only a few rows are acted on."
+            "precision stresses the top scores, which matter most when few rows are acted on."
         )
     headline, tone = _headline(races, tested=tables.comparison is not None)
     return Finding(
@@ -163,9 +163,7 @@ def section(tables: Tables) -> Section:
         text.append(f"The range under a figure is its {100 * tables.confidence.level:g}% interval.")
     grids = [Grid(f"{counted(len(rows), 'model')} on all rows", header, rows)]
     if tables.comparison is not None:
-        caption = (
-            "Paired tests, with p-values adjusted by Holm's method for each model tested against"
-        )
+        caption = "Paired tests, with Holm's adjustment among those against the same model"
         header = ["Metric", "Model", "Against", "Verdict", "Difference", "p-value"]
         grids.append(
             Grid(

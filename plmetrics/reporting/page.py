@@ -23,8 +23,8 @@ def render(tables: Tables, title: str, keywords: Mapping[str, Any]) -> str:
     segments = Segments.of(tables)
     parts = [own for own in (segments, Groups.of(tables)) if own is not None]
     sections = [
-        models.section(tables),
         scores.curves(tables),
+        models.section(tables),
         scores.confusion(tables),
         scores.calibration(tables),
         *(part.section() for part in parts),
@@ -59,7 +59,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment.get_template("page.html")
 
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import polars as pl
 
-from plmetrics.inputs.source import resolve
 from plmetrics.inputs.values import Rules, column
+from plmetrics.inputs.wanted import resolve
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns, as_exprs, as_slices
 

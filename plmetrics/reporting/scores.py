@@ -13,7 +13,7 @@ def curves(tables: Tables) -> Section:
     if tables.overall["roc_auc"].count() == 0:
         return Section("Curves", ["There are no curves, because the labels have only one class."])
     text = (
-        "Each point is a threshold: point at it to see its counts. Recall is the share of positives "
+        "Hover over a curve to see the threshold and counts. Recall is the share of positives "
         "that are selected, and precision the share of selected rows that are positive. Higher is "
         "better, and the dashed grey line is what guessing gives."
     )

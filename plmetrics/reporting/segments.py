@@ -6,6 +6,7 @@ from typing import Self
 import polars as pl
 
 from plmetrics import plot
+from plmetrics.plot.dots import room_for
 from plmetrics.plot.results import Results
 from plmetrics.plot.words import capitalised, counted, title_of
 from plmetrics.reporting.blocks import Cell, Finding, Grid, Section
@@ -36,7 +37,8 @@ class Segments:
         if results.rows.height == models:
             return None
         overall = results.rows.head(models).select("model", overall="roc_auc")
-        rows = results.rows.slice(models).join(overall, "model", maintain_order="left")
+        rows = results.rows.with_row_index().slice(models)
+        rows = rows.join(overall, "model", maintain_order="left")
         rarer = pl.min_horizontal("positives", pl.col("n") - pl.col("positives"))
         rows = rows.with_columns(large=(rarer >= FEWEST) & pl.col("roc_auc").is_not_null())
         kindest, weak = pl.col("roc_auc"), pl.lit(value=False)
@@ -63,23 +65,21 @@ class Segments:
         weak = large.filter("weak")
         if weak.is_empty():
             detail = (
-                "No model's ROC AUC falls further below its overall figure than chance explains, "
-                f"in {counted(count - small, 'segment')}. A small segment can still hide a weakness."
+                f"In {counted(count - small, 'segment')}, no model's ROC AUC is further below its "
+                "overall one than chance explains. A small segment can still hide a weakness."
             )
             return Finding("Segments", "No segment is significantly weak", [detail, *caveat])
         places = [*self.results.having(weak).names().values()]
         models = [self.results.models[own] for own in weak["model"].unique(maintain_order=True)]
         who = f"{quoted(models[0])} is" if len(models) == 1 else f"{len(models)} models are"
-        where = places[0] if len(places) == 1 else counted(len(places), "segment")
+        where = quoted(places[0]) if len(places) == 1 else counted(len(places), "segment")
         details = self._describe(weak)
         others = (name for name in self.results.models if name not in models)
         if len(places) > _NAMED:
-            details.append(f"The tables under Segments mark all {len(places):,}.")
+            details.append("The others are marked in the table of ROC AUC by segment.")
         if steady := series(map(quoted, others)):
             details.append(f"No significant weakness was found for {steady}.")
-        return Finding(
-            "Segments", f"{who} significantly weaker in {where}", details + caveat, "warn"
-        )
+        return Finding("Segments", f"{who} significantly weak in {where}", details + caveat, "warn")
 
     def _describe(self, rows: pl.DataFrame) -> list[str]:
         """Describe the first few segments, each by its first row."""
@@ -89,8 +89,8 @@ class Segments:
             facts = [f"interval {own}"] if (own := interval(row, "roc_auc")) else []
             facts.append(counted(row["positives"], "positive"))
             sentences.append(
-                f"In {names[row['segment']]}, {quoted(self.results.models[row['model']])} has a ROC "
-                f"AUC of {decimal(row['roc_auc'])} ({'; '.join(facts)}), against "
+                f"In {quoted(names[row['segment']])}, {quoted(self.results.models[row['model']])} "
+                f"has a ROC AUC of {decimal(row['roc_auc'])} ({'; '.join(facts)}), against "
                 f"{decimal(row['overall'])} overall."
             )
         return sentences
@@ -115,7 +115,7 @@ class Segments:
                     )
                 sizes = (Cell(amount(max(row[own] for row in rows))) for own in ("n", "positives"))
                 body.append([Cell(name), *sizes, *cells])
-            caption = f"{capitalised(title_of(metric))} by segment, the weakest first"
+            caption = f"{capitalised(title_of(metric))} by segment, weakest segments first"
             header = ["Segment", "Rows", "Positives", *models]
             grids.append(Grid(caption, header, body, count=self.results.segments))
         text = (
@@ -124,5 +124,9 @@ class Segments:
             "the model's overall one by more than chance explains, allowing for the number of "
             "segments and models."
         )
-        chart = plot.segments(self.tables.evaluation, metrics=metrics)
+        drawn = shown.first(room_for(len(models)) - 1, pl.col("shortfall").max())
+        if drawn.segments < self.results.segments:
+            text += f" The chart shows the {drawn.segments} weakest of {self.results.segments:,}."
+        table = pl.concat([self.tables.overall, self.tables.evaluation[drawn.rows["index"]]])
+        chart = plot.segments(table, metrics=metrics)
         return Section("Segments", [text], [chart], grids=grids)

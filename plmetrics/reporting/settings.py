@@ -6,8 +6,10 @@ from typing import Any
 import polars as pl
 
 from plmetrics import __version__
-from plmetrics.inputs.paths import Storage
-from plmetrics.inputs.source import Filtered, as_paths, plain_name
+from plmetrics.inputs.paths import as_paths
+from plmetrics.inputs.source import Filtered
+from plmetrics.inputs.storage import without_secrets
+from plmetrics.inputs.wanted import plain_name
 from plmetrics.reporting.figures import series
 from plmetrics.reporting.tables import Tables
 
@@ -33,10 +35,11 @@ _MOST_PATHS = 10
 
 def settings(tables: Tables, keywords: Mapping[str, Any]) -> dict[str, str]:
     """Describe the data and the keywords that are known to be harmless."""
-    data, conditions = tables.request.data, []
+    data = tables.request.data
+    conditions: list[str] = []
     while isinstance(data, Filtered):
         data, conditions = data.data, [*conditions, str(data.condition)]
-    paths = as_paths(data)
+    paths = [*map(without_secrets, as_paths(data) or [])]
     shown = {"Data": series(paths, _MOST_PATHS) if paths else f"A {type(data).__name__}"}
     shown["Filter"] = " and ".join(conditions)
     given = {title: keywords.get(name) for name, title in _TITLES.items()}
@@ -51,8 +54,7 @@ def settings(tables: Tables, keywords: Mapping[str, Any]) -> dict[str, str]:
         )
     shown["Run on"] = "A Dask cluster" * (keywords.get("executor") is not None)
     shown["Software"] = f"plmetrics {__version__}, Polars {pl.__version__}"
-    storage = Storage(keywords.get("storage_options"))
-    return {title: storage.redact(text) for title, text in shown.items() if text}
+    return {title: text for title, text in shown.items() if text}
 
 
 def _written(value: Any, *, nested: bool = False) -> str:

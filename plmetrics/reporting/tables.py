@@ -174,9 +174,9 @@ def _calibration(
     """The calibration of the models whose scores are probabilities."""
     if not any(probabilities.values()):
         return None
-    if all(probabilities.values()):
+    if all(probabilities.values()) and request.rules.weight is None:
         return request.run(calibration, **intervals)
-    # The verb refuses other scores, so they are brought into range and their rows then dropped.
+    # The verb refuses any score out of range, even of another model or on a row of zero weight.
     scores = [
         own.cast(pl.Float64).clip(0, 1) for own in as_exprs("scores", request.options["scores"])
     ]
