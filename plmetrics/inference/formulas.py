@@ -1,16 +1,14 @@
 """Intervals in closed form, from sums that are already known."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from plmetrics.counts.measure import Measured
-from plmetrics.execution.arrays import Bools, Floats, in_spans
+from plmetrics.execution.arrays import Bools, Floats
 from plmetrics.inference.settings import Interval
 from plmetrics.metrics.definition import Rate, RowTerm
 
-# Below about this many rows of the rarer class, a variance leans on its prior.
-_PRIOR_ROWS = 10
+# The weights in a cell with fewer rows than about this are judged by those of its whole class.
+_PRIOR_ROWS = 3
 
 
 def effective_rows(measured: Measured, *classes: str) -> Floats:
@@ -19,6 +17,14 @@ def effective_rows(measured: Measured, *classes: str) -> Floats:
     squares = np.sum([measured.squared(name) for name in classes], axis=0)
     rows: Floats = np.nan_to_num(weight * (weight / squares))
     return rows
+
+
+def typical_weights(measured: Measured) -> dict[str, Floats]:
+    """What a row of each class weighs. A class with no rows takes after the other."""
+    with np.errstate(invalid="ignore"):
+        typical = {name: measured.squared(name) / measured.sums[name] for name in "PN"}
+    either = np.fmax(*typical.values())
+    return {name: np.where(np.isnan(own), either, own) for name, own in typical.items()}
 
 
 def several(rows: Floats) -> Bools:
@@ -44,18 +50,16 @@ def rate_interval(measured: Measured, rate: Rate, z: float) -> Interval:
     Keeping the two sides apart is what makes it right for down-sampled negatives, where one
     false positive stands for many.
     """
+    typical = typical_weights(measured)
 
     def side(cells: tuple[RowTerm, ...]) -> tuple[Floats, Floats, Floats]:
-        """The weight of some cells, its variance, and what a typical row of theirs weighs."""
+        """The weight of some cells, its variance, and what one more row of theirs would weigh."""
         weight = np.sum([measured.sums[cell.name] for cell in cells], axis=0)
         squares = np.sum([measured.squared(cell.name) for cell in cells], axis=0)
-        typical = np.mean([units["P" if c.name in ("tp", "fn", "P") else "N"] for c in cells], 0)
-        return weight, squares, np.where(weight > 0, squares / weight, typical)
+        usual = np.array([typical["P" if c.name in ("tp", "fn", "P") else "N"] for c in cells])
+        prior, prior2 = (_PRIOR_ROWS * own.mean(axis=0) for own in (usual, usual * usual))
+        return weight, squares, (squares + prior2) / (weight + prior)
 
-    units = {name: measured.squared(name) / measured.sums[name] for name in "PN"}
-    units = {
-        name: np.where(np.isnan(own), np.fmax(*units.values()), own) for name, own in units.items()
-    }
     (hits, hits2, hit), (misses, misses2, miss) = side(rate.hits), side(rate.misses)
     total = hits + misses
     scale = total if rate.count else 1.0
@@ -69,36 +73,3 @@ def log_interval(value: Floats, se: Floats, z: float) -> Interval:
     """An interval that is symmetric in the logarithm, as suits the mean of a skewed loss."""
     factor = np.exp(z * np.where(value > 0, se / value, 0.0))
     return Interval(se, value / factor, value * factor)
-
-
-def score_interval(
-    value: Floats,
-    variance: Floats,
-    positives: Floats,
-    negatives: Floats,
-    prior: Callable[[Floats, Floats, Floats], Floats],
-    z: float,
-) -> tuple[Floats, Floats]:
-    """All true values in [0, 1] from which `value` lies within `z` standard errors.
-
-    The variance at each candidate is `prior`'s, times the ratio of the measured `variance` to
-    the prior's at `value`, with that ratio shrunk towards 1 on few rows. Unlike value ± z se,
-    this leans away from the ends of the range and has width at a perfect score.
-    """
-    expected, rows = prior(value, positives, negatives), np.minimum(positives, negatives)
-    ratio = np.where(expected > 1e-12 / rows, variance / expected, 1.0)
-    reach = z * z * (rows * np.nan_to_num(ratio, nan=1.0) + _PRIOR_ROWS) / (rows + _PRIOR_ROWS)
-    bounds = np.empty((2, len(value)))
-
-    def solve(span: slice) -> None:
-        own, sizes = value[span], (positives[span], negatives[span])
-        bound, step = np.stack([own, own]), np.stack([-own, 1 - own])
-        with np.errstate(all="ignore"):
-            for _ in range(50):
-                step *= 0.5
-                candidate = bound + step
-                bound += step * ((own - candidate) ** 2 <= reach[span] * prior(candidate, *sizes))
-        bounds[:, span] = bound
-
-    in_spans(len(value), solve)
-    return bounds[0], bounds[1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -11,19 +12,28 @@ from plmetrics.counts.ranking import Ranking, squares
 from plmetrics.counts.steps import SLOTS, Steps
 from plmetrics.counts.totals import ROW, sum_rows, weighted
 from plmetrics.execution.arrays import Floats, running_sums
-from plmetrics.inference.formulas import effective_rows
+from plmetrics.inference.formulas import effective_rows, typical_weights
 from plmetrics.metrics.definition import Influence, Mean, Rate, Row, StepTerm
 
 
-def with_slopes(ranking: Ranking, name: str, influence: Influence, value: Floats) -> Ranking:
-    """Add a metric's slopes to a count table, as the columns `slope_columns(name)`."""
-    tails = influence.tails
+def with_slopes(
+    measured: Measured, name: str, influence: Influence, value: Floats, *, chords: bool = False
+) -> Ranking:
+    """Add a metric's slopes to the count table, as the columns `slope_columns(name)`.
+
+    Slopes may read the metric's `value`. They are tangents, unless `chords` lets them read the
+    `excess` of a negative's weight over a positive's, which is otherwise 0.
+    """
+    assert measured.ranking is not None
+    typical, tails = typical_weights(measured), influence.tails
+    known = {"value": value, "excess": np.maximum(typical["N"] - typical["P"], 0) * chords}
+    ranking = measured.ranking.extended(lambda _, steps: steps.adding(totals=known))
     later = {term.name: np.zeros(len(ranking.parts)) for term in tails}
     if tails and len(ranking.parts) > 1:
         sums = list(ranking.each(lambda part: part.table().reduce(tails)))
         for tail, own in later.items():
             own[:-1] = np.cumsum([part[tail][0] for part in sums[:0:-1]])[::-1]
-    return ranking.extended(partial(_add_slopes, name, influence, value, later))
+    return ranking.extended(partial(_add_slopes, name, influence, later))
 
 
 def slope_columns(name: str) -> list[pl.Expr]:
@@ -34,7 +44,6 @@ def slope_columns(name: str) -> list[pl.Expr]:
 def _add_slopes(
     name: str,
     influence: Influence,
-    value: Floats,
     later: Mapping[str, Floats],
     part: int,
     steps: Steps,
@@ -47,9 +56,7 @@ def _add_slopes(
         ):
             tail = running_sums(own[::-1], backwards)[::-1]
             tails[term.name] = tail + later[term.name][part]
-    slopes = steps.adding(tails, {"value": value}).evaluate(
-        [influence.gap, influence.neg, influence.pos]
-    )
+    slopes = steps.adding(tails).evaluate([influence.gap, influence.neg, influence.pos])
     return steps.adding({f"{name}:{slot}": own for slot, own in zip(SLOTS, slopes, strict=True)})
 
 
@@ -61,11 +68,10 @@ def corrected(measured: Measured, spreads: Sequence[Floats], *, by_class: bool) 
 
 def ranking_variance(measured: Measured, influence: Influence, value: Floats) -> Floats:
     """The variance of a ranking metric."""
-    assert measured.ranking is not None
     slots = zip(squares(measured.block), slope_columns("own"), strict=True)
     gap, neg, pos = (square * slope * slope for square, slope in slots)
     terms = [StepTerm("P", pos), StepTerm("N", gap + neg)]
-    spreads = with_slopes(measured.ranking, "own", influence, value).reduce(terms)
+    spreads = with_slopes(measured, "own", influence, value).reduce(terms)
     positives, negatives = corrected(measured, [spreads["P"], spreads["N"]], by_class=True)
     return positives + negatives
 
@@ -91,10 +97,13 @@ def row_slope(
 
 
 def row_spreads(
-    measured: Measured, slope: pl.Expr, known: Mapping[str, Floats] | None = None
+    measured: Measured, slope: pl.Expr, known: Mapping[str, Floats], power: Literal[2, 4] = 2
 ) -> list[Floats]:
-    """Sum a squared slope over the positives and over the negatives of each group."""
-    square = weighted(slope.pow(2), measured.block.weights)
-    values = {"P": square * ROW.label, "N": square * ~ROW.label}
-    sums = sum_rows(measured.block, values, known)
+    """Sum a power of the rows' effects over the positives and over the negatives of each group."""
+    weights = measured.block.weights
+    effect = weighted(slope.pow(2), weights)
+    if power == 4:
+        # A row with a frequency weight is many rows, and one with a sampling weight is still one.
+        effect *= effect if "square" in weights else slope.pow(2)
+    sums = sum_rows(measured.block, {"P": effect * ROW.label, "N": effect * ~ROW.label}, known)
     return [sums["P"], sums["N"]]

@@ -11,6 +11,7 @@ from plmetrics.counts.measure import Measured, measure, values_of
 from plmetrics.counts.totals import ROW
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import bootstrap, influence
+from plmetrics.inference.bootstrap import summary
 from plmetrics.inference.estimates import bounds_of, has_spread, interval_terms, rarer_rows
 from plmetrics.inference.formulas import effective_rows
 from plmetrics.inference.settings import Confidence
@@ -28,15 +29,15 @@ def _measure_side(
 ) -> tuple[Measured, pl.DataFrame, Block]:
     """Measure `score`; give the rows its slopes, and the other model's columns as their own."""
     measured = measure(block, metrics, interval_terms(metrics), locate=bool(sloped))
-    values, ranking, slopes = values_of(metrics, measured.sums), measured.ranking, {}
+    values, slopes = values_of(metrics, measured.sums), {}
     for metric in sloped:
         name, kind = f"{side}:{metric.name}", metric.formula.uncertainty
-        assert ranking is not None
         assert isinstance(kind, Influence)
-        ranking = influence.with_slopes(ranking, name, kind, values[metric.name].to_numpy())
-        slopes[name] = influence.slope_columns(name)
-    if ranking is not None and slopes:
-        block = replace(block, rows=ranking.annotate(slopes))
+        value = values[metric.name].to_numpy()
+        ranking = influence.with_slopes(measured, name, kind, value, chords=True)
+        measured, slopes[name] = replace(measured, ranking=ranking), influence.slope_columns(name)
+    if measured.ranking is not None and slopes:
+        block = replace(block, rows=measured.ranking.annotate(slopes))
     swapped = block.map(lambda rows: rows.rename(_SWAP, strict=False))
     return replace(measured, ranking=None), values, swapped
 
@@ -57,7 +58,7 @@ def differences(
         low, high = bounds_of(own, metric)
         with np.errstate(all="ignore"):
             if metric in resampled:
-                se = bootstrap.deviation(drawn[0][metric.name] - drawn[1][metric.name])
+                se = summary.deviation(drawn[0][metric.name] - drawn[1][metric.name])
                 se, freedom = se * high if metric.is_count else se, rarer_rows(own) - 1
             else:
                 se, freedom = _by_formula(own, other, metric, *pair)
@@ -77,18 +78,21 @@ def _by_formula(
     assert kind is not None
     if isinstance(kind, Influence):
         slope = pl.col(f"own:{metric.name}") - pl.col(f"baseline:{metric.name}")
-        spreads = influence.row_spreads(own, slope)
+        known: dict[str, Floats] = {}
     else:
         slope, known = influence.row_slope(own, kind, value, ROW, "own")
         rival, more = influence.row_slope(other, kind, baseline, BASELINE, "baseline")
-        spreads = influence.row_spreads(own, slope - rival, known | more)
+        slope, known = slope - rival, known | more
+    spreads = influence.row_spreads(own, slope, known)
     parts = influence.corrected(own, spreads, by_class=isinstance(kind, Influence))
     variance = parts[0] + parts[1]
     if isinstance(kind, Influence) and kind.normal:
         return np.sqrt(variance), np.full_like(variance, _NORMAL)
     each = (np.maximum(effective_rows(own, name) - 1, 1) for name in "PN")
     doubt = [(part / variance) ** 2 / rows for part, rows in zip(parts, each, strict=True)]
-    return np.sqrt(variance), np.nan_to_num(1 / (doubt[0] + doubt[1]), nan=1.0)
+    # A variance that comes from a few rows is doubtful however many others there are.
+    heavy = np.add(*influence.row_spreads(own, slope, known, power=4)) / variance**2 / 2
+    return np.sqrt(variance), np.nan_to_num(1 / np.maximum(doubt[0] + doubt[1], heavy), nan=1.0)
 
 
 def _test(

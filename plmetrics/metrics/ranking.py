@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from plmetrics.metrics.definition import (
@@ -56,11 +57,24 @@ def _share(name: str, example: str) -> Parameter:
     return number(name, "a number from 0 to 1", lambda x: 0 <= x <= 1, example)
 
 
-def newcombe_variance(auc: Any, positives: Any, negatives: Any) -> Any:
-    """The variance of a ROC area of that size (Newcombe 2006, method 5)."""
-    shape = (1 - auc) / (2 - auc) + auc / (1 + auc)
-    rows = (positives + negatives) / 2 - 1
-    return auc * (1 - auc) * (1 + rows * shape) / (positives * negatives)
+def binormal_variance(auc: Any, positives: Any, negatives: Any) -> Any:
+    """The variance of a ROC area of that size, for normal scores of equal spread.
+
+    `shared` is close to the correlation between two pairs that have a row in common.
+    """
+    spread = auc * (1 - auc)
+    shared = np.cbrt(4 * spread) / 3
+    return spread * (1 + (positives + negatives - 2) * shared) / (positives * negatives)
+
+
+def _precision_variance(value: Any, positives: Any, _: Any) -> Any:
+    """The variance of a rate over the positives, fading to a constant relative error near 0."""
+    missed = 1 - value
+    return value * missed * (1 - missed * missed * missed) / positives
+
+
+class PrecisionInfluence(Influence):
+    """The slopes of a mean of precisions, which few rows at the top of the ranking inflate."""
 
 
 def _roc_area(low: float) -> Formula:
@@ -72,7 +86,7 @@ def _roc_area(low: float) -> Formula:
         gap=(low + span * (TP - POS) / P - VALUE) / N,
         neg=(low + span * POSITIVES_ABOVE / P - VALUE) / N,
         pos=(1 - span * NEGATIVES_ABOVE / N - VALUE) / P,
-        prior=newcombe_variance,
+        prior=binormal_variance,
         normal=True,
     )
     return replace(formula, uncertainty=slopes)
@@ -95,12 +109,14 @@ def average_precision() -> Formula:
     """Step-wise area under the precision-recall curve: the mean precision at the positives."""
     formula = _mean("precision_area", POS * PRECISION, _POSITIVES)
     raised = StepTerm("raised", POS / (TP + FP) * (1 - PRECISION))
-    lowered = StepTerm("lowered", POS / (TP + FP) * PRECISION)
-    slopes = Influence(
+    # A negative that outweighs the positives around it moves their precision by more than a
+    # tangent shows, so a paired test takes the chord to the ranking without that `excess`.
+    lowered = StepTerm("lowered", POS / (TP + (FP - pl.col("excess")).clip(0)) * PRECISION)
+    slopes = PrecisionInfluence(
         gap=-lowered.total / P,
         neg=-lowered.total / P,
         pos=(PRECISION - VALUE + raised.total) / P,
-        prior=lambda value, positives, _: value * (1 - value) / positives,
+        prior=_precision_variance,
         tails=(raised, lowered),
     )
     return replace(formula, uncertainty=slopes)

@@ -16,6 +16,7 @@ from plmetrics.metrics.definition import metric_names, parse_metric
 from plmetrics.metrics.threshold import FAVORABLE_RATES, PREVALENCE
 from plmetrics.tables import crossed
 from plmetrics.tables.evaluate import SIZES, bytes_for, metric_columns, plan_for
+from plmetrics.tables.gaps import noting_segments
 from plmetrics.tables.job import Job, Rows, Table
 from plmetrics.tables.layout import Column, Columns, as_slices
 from plmetrics.tables.models import each_model, numbered
@@ -86,15 +87,16 @@ def fairness(
         compared["favorable_rate"] = {"_ratio": "impact_ratio"}
     confidence = Confidence.asked(ci, ci_method, resamples, seed)
     job = Job(data, slices=as_slices("sensitive", sensitive), **options)
-    plain = [PREVALENCE, *([crossed.OWN_AUC] if across else [])]
-    job.require([*wanted, *plain], threshold, intervals=confidence is not None)
+    job.require([*wanted, PREVALENCE], threshold, intervals=confidence is not None)
     named = _named_references(job, reference or {})
+    repeats = job.rules.weight is not None and options.get("weight_kind") == "frequency"
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
-        table, measured = estimate(block, wanted, confidence, plain)
-        yield numbered(table.hstack(crossed.sizes(measured)) if across else table)
+        table, measured = estimate(block, wanted, confidence, [PREVALENCE])
+        weight = measured.sums["P"] + measured.sums["N"]
+        yield numbered(table.with_columns(weight=weight) if repeats else table)
 
-    plan = plan_for(each_model(work, job.rules, long=job.long), [*wanted, *plain], confidence)
+    plan = plan_for(each_model(work, job.rules, long=job.long), wanted, confidence)
 
     def produce(rows: Rows) -> Iterator[pl.DataFrame]:
         pairs = crossed.pair_counts(job, rows) if across else {}
@@ -116,7 +118,9 @@ def fairness(
     columns |= {
         n + end: pl.Float64() for c in compared.values() for n in c.values() for end in ends
     }
-    return job.table(columns, produce, working_bytes=bytes_for(confidence), rereads=bool(across))
+    working_bytes = bytes_for(confidence) + crossed.ROW_BYTES * bool(across)
+    result = job.table(columns, produce, working_bytes=working_bytes, rereads=bool(across))
+    return noting_segments(result, [job.layout.names[key] for key in job.by])
 
 
 def _named_references(job: Job, reference: Mapping[str, Any]) -> dict[str, Any]:
@@ -147,7 +151,9 @@ def _marked(
                 f"{listing(table[key].unique().sort(), 12)}. Use one of those."
             )
     if len(matches) < len(keys):
-        rows = pl.sum_horizontal(pl.col("^(n|dropped)$")).sum().alias("rows")
+        # A `weight` column holds frequency weights, which stand for rows.
+        size = pl.col("weight" if "weight" in table.columns else "^(n|dropped)$")
+        rows = pl.sum_horizontal(size).sum().alias("rows")
         sizes = table.drop_nulls(keys).group_by(keys).agg(rows)
         largest = sizes.sort("rows", *keys, descending=[True] + [False] * len(keys)).head(1)
         matches = {

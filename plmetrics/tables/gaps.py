@@ -6,12 +6,20 @@ from typing import TypeVar
 import polars as pl
 
 from plmetrics.errors import InputError, check_count
+from plmetrics.execution.queries import lazily
 from plmetrics.inputs.values import column
-from plmetrics.tables.job import lazily
+from plmetrics.tables.job import Table
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 _RATES = ("selection_rate", "recall", "fpr", "precision", "roc_auc")
+_SEGMENTS = "_plmetrics_segments"
+
+
+def noting_segments(table: Table, by: list[str]) -> Table:
+    """Note on a result which of its keys are `by` keys, since its schema cannot say."""
+    vars(table)[_SEGMENTS] = by
+    return table
 
 
 def fairness_gaps(table: Frame, min_size: int = 30) -> Frame:
@@ -20,6 +28,9 @@ def fairness_gaps(table: Frame, min_size: int = 30) -> Frame:
     A group with fewer than `min_size` rows is left out of every gap, and a group whose rate is
     undefined is left out of that rate's gap; `groups_excluded` counts both. A gap is null with
     fewer than two groups left, or when the table lacks its metric.
+
+    The LazyFrame that `fairness` returns gives a LazyFrame whose schema is known at once. With
+    any other, asking for the schema reads the table, to tell its `by` keys from the others.
 
     Examples:
         >>> df = pl.DataFrame(
@@ -31,16 +42,19 @@ def fairness_gaps(table: Frame, min_size: int = 30) -> Frame:
         (0.5, 1.0)
     """
     check_count("min_size", min_size, 0)
-    names = table.collect_schema().names() if isinstance(table, pl.DataFrame | pl.LazyFrame) else []
+    framed = isinstance(table, pl.DataFrame | pl.LazyFrame)
+    names: list[str] = table.collect_schema().names() if framed else []
     if not {"slice", "model", "n"} <= {*names} or not {*_RATES} & {*names}:
         raise InputError(
             "`table` needs the columns 'slice', 'model', 'n' and at least one of "
             f"{', '.join(_RATES)}. Pass the result of `plm.fairness`."
         )
+    noted: list[str] | None = vars(table).get(_SEGMENTS)
+    if noted is not None and set(noted) <= set(names):
+        return _gaps(table, noted, min_size)
     if isinstance(table, pl.DataFrame):
-        return _gaps(table, min_size)
-    # Only the rows tell sensitive keys from `by` keys, so even the schema waits for them.
-    gaps = cache(lambda: _gaps(table.collect(), min_size))
+        return _gaps(table, split_keys(table)[0], min_size)
+    gaps = cache(lambda: fairness_gaps(table.collect(), min_size))
     return lazily(lambda: [gaps()], lambda: gaps().schema)
 
 
@@ -57,15 +71,14 @@ def split_keys(table: pl.DataFrame) -> tuple[list[str], list[str]]:
     return [key for key in keys if not sliced(key)], [key for key in keys if sliced(key)]
 
 
-def _gaps(table: pl.DataFrame, min_size: int) -> pl.DataFrame:
-    present = [name for name in _RATES if name in table.columns]
+def _gaps(table: Frame, by: list[str], min_size: int) -> Frame:
+    present = [name for name in _RATES if name in table.collect_schema()]
     large = pl.col("n") >= min_size
 
     def spread(name: str) -> tuple[pl.Expr, pl.Expr]:
-        rate = (
-            pl.col(name) if name in present else pl.col("n").cast(pl.Float64).filter(large & ~large)
-        )
-        rate = rate.filter(large) if name in present else rate
+        if name not in present:
+            return pl.lit(None, pl.Float64), pl.lit(None, pl.Float64)
+        rate = pl.col(name).filter(large)
         measurable = rate.count() >= 2
         ratio = pl.when(measurable & (rate.max() > 0)).then(rate.min() / rate.max())
         return pl.when(measurable).then(rate.max() - rate.min()), ratio
@@ -86,7 +99,7 @@ def _gaps(table: pl.DataFrame, min_size: int) -> pl.DataFrame:
         ),
         "predictive_parity": spread("precision"),
     }
-    columns = {}
+    columns: dict[str, pl.Expr] = {}
     for name, (difference, ratio) in measures.items():
         columns |= {f"{name}_difference": difference, f"{name}_ratio": ratio}
     excluded = pl.any_horizontal(~large, *(pl.col(name).is_null() for name in present))
@@ -95,7 +108,6 @@ def _gaps(table: pl.DataFrame, min_size: int) -> pl.DataFrame:
         "groups": pl.len().cast(pl.Int64),
         "groups_excluded": excluded.sum().cast(pl.Int64),
     }
-    by, _ = split_keys(table)
     if clashes := [name for name in by if name in columns]:
         raise InputError(f"The key {clashes[0]!r} has the name of a result column. Rename it.")
     return table.group_by("slice", *map(column, by), "model", maintain_order=True).agg(**columns)

@@ -22,7 +22,7 @@ _NORMAL = _PER_ROW * _LARGEST + 1
 
 def mix(*values: Array) -> Keys:
     """Hash arrays of integers together, with SplitMix64's finaliser."""
-    state = np.zeros(1, np.uint64)
+    state: Array = np.zeros(1, np.uint64)
     for value in values:
         state = state + value.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
         state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -34,9 +34,11 @@ def mix(*values: Array) -> Keys:
 def salts(keys: pl.DataFrame, seed: int) -> Keys:
     """A number for each group that follows from its keys, whatever other groups there are.
 
-    Polars' own hash is not used because it changes between versions.
+    Polars' own hash is not used because it changes between versions. `model` is left out, so
+    that long and wide data are resampled alike.
     """
-    rows = keys.rows() if keys.width else [()]
+    groups, keys = keys.height, keys.drop("model", strict=False)
+    rows = keys.rows() if keys.width else [()] * groups
     checksums = np.array([zlib.crc32(repr(row).encode()) for row in rows])
     return mix(np.array([seed % (1 << 64)], np.uint64), checksums)
 
@@ -53,21 +55,28 @@ def _quantiles() -> Floats:
 
 
 class Units:
-    """Units with their total `weight` and sum of `squares`, ready to be resampled.
+    """Units with their total `weight` and, for sampling weights, their sum of `squares`.
 
     A draw has the mean `weight` and the variance `squares`. It is exactly the bootstrap's where
     a unit's rows weigh the same, as they do with no weights or with frequency weights.
     """
 
-    def __init__(self, ids: Keys, weight: Floats, squares: Floats, *, whole: bool) -> None:
-        rows = np.divide(weight * weight, squares, out=np.zeros_like(weight), where=squares > 0)
+    def __init__(self, ids: Keys, weight: Floats, squares: Floats | None) -> None:
+        squares = weight if squares is None else squares
+        rows = weight * np.divide(weight, squares, out=np.zeros_like(weight), where=squares > 0)
         # The offset keeps round numbers of rows off the edges, where rounding would decide.
-        level = np.clip(np.floor(rows * _PER_ROW + 0.500001), 1, _NORMAL)
+        level = np.minimum(np.floor(rows * _PER_ROW + 0.500001), _NORMAL)
+        level[(level == 0) & (weight > 0)] = 1
         large = level == _NORMAL
-        self._ids, self._offsets, self._whole = ids | 1, level.astype(np.uint64) << _BITS, whole
-        self._scale = np.where(large, np.sqrt(squares), weight * _PER_ROW / level)
-        self._base = np.where(large, weight, 0.0) if large.any() else None
+        self._ids, self._offsets = ids | 1, level.astype(np.uint64) << _BITS
         self._empty = not weight.any()
+        # A draw is a number of rows, and the scale is what one of them weighs.
+        drawn = np.where(large, rows, level / _PER_ROW)
+        scale = np.divide(weight, drawn, out=np.ones_like(weight), where=drawn > 0)
+        self._scale = None if (scale == 1).all() else scale
+        self._normal = None
+        if large.any():
+            self._normal = np.where(large, rows, 0.0), np.where(large, np.sqrt(rows), 1.0)
 
     def draw(self, resamples: range) -> Floats:
         """Each unit's weight (columns) in each resample (rows)."""
@@ -76,10 +85,12 @@ class Units:
         index = np.multiply.outer(mix(np.array(resamples)) | 1, self._ids)
         index >>= 64 - _BITS
         index += self._offsets
-        weights = _quantiles().take(index.view(np.int64), mode="clip")
-        weights *= self._scale
-        if self._base is not None:
-            weights += self._base
-            if self._whole:
-                np.rint(weights, out=weights)
+        weights: Floats = _quantiles().take(index.view(np.int64), mode="clip")
+        if self._normal is not None:
+            mean, deviation = self._normal
+            weights *= deviation
+            weights += mean
+            np.rint(weights, out=weights)
+        if self._scale is not None:
+            weights *= self._scale
         return weights
