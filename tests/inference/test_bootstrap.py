@@ -1,0 +1,73 @@
+"""The bootstrap over units behaves as one over rows."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import plmetrics as plm
+from plmetrics.inference.bootstrap import summary
+from plmetrics.inference.bootstrap.draws import Units, mix
+from tests.support import assert_same, scored
+
+FEW = ["roc_auc", "ks", "pr_auc", "f1", "mcc", "tp", "brier", "ece:2"]
+ERRORS = [f"{name}_se" for name in FEW]
+
+
+def resampled(df, metrics=FEW, resamples=50, **options):
+    options |= {"ci": 0.95, "ci_method": "bootstrap", "resamples": resamples}
+    return plm.evaluate(df, label="y", scores="a", metrics=metrics, **options)
+
+
+@pytest.mark.parametrize(("weight", "digits"), [(None, None), (None, 1), ("w", None)])
+def test_standard_errors_match_resampling_the_rows(weight, digits):
+    df, rng = scored(400, digits=digits), np.random.default_rng(0)
+    copies = df[rng.integers(0, 400, 400 * 1500)].with_columns(id=np.arange(400 * 1500) // 400)
+    values = plm.evaluate(copies, label="y", scores="a", by="id", metrics=FEW, weight=weight)
+    # A weighted count is resampled as its share of the total weight.
+    names = [name for name in FEW if name != "tp" or weight is None]
+    table = resampled(df, resamples=3000, weight=weight)
+    expected = values.select(names).std().row(0)
+    assert [table[f"{name}_se"].item() for name in names] == pytest.approx(expected, rel=0.08)
+
+
+def test_the_seed_decides_the_result_and_the_order_of_rows_does_not():
+    df = scored()
+    first = resampled(df, seed=3)
+    assert_same(resampled(df.reverse(), seed=3), first)
+    assert (resampled(df, seed=4).select(ERRORS).to_numpy() != first[ERRORS].to_numpy()).all()
+
+
+def test_groups_with_the_same_rows_are_resampled_independently():
+    df = pl.concat(scored(100).with_columns(g=pl.lit(name)) for name in "xy")
+    first, second = resampled(df, by="g").select(ERRORS).to_numpy()
+    assert (first != second).all()
+
+
+def test_other_groups_and_metrics_do_not_change_a_result():
+    df = scored()
+    alone = resampled(df.filter(g="south"), ["ks", "f1"], by="g")
+    assert_same(resampled(df, by="g").filter(g="south").select(alone.columns), alone)
+
+
+def test_undefined_resamples_do_not_count_as_zero():
+    # One resample in seven has no positive, and all others have a perfect score.
+    df = pl.DataFrame({"y": [1, 1] + [0] * 30}).with_columns(a="y")
+    table = resampled(df, ["roc_auc", "recall", "mcc"], 500)
+    assert table.select("^.*_se$").row(0) == pytest.approx((0, 0, 0))
+    assert table.select("^.*_upper$").row(0) == (1, 1, 1)
+
+
+def test_a_deviation_needs_half_of_the_resamples():
+    values = np.array([[1, np.nan], [np.nan, np.nan], [2, 5], [6, np.nan]])
+    with np.errstate(all="ignore"):
+        found = summary.deviation(values)
+    np.testing.assert_allclose(found, [np.std([1, 2, 6], ddof=1), np.nan])
+
+
+def test_draws_have_the_moments_of_summed_poisson_weights_and_are_uncorrelated():
+    weight, squares = np.array([0, 1, 1, 7, 500, 6.0]), np.array([0, 1, 1, 7, 500, 14.0])
+    draws = Units(mix(np.arange(6)), weight, squares).draw(range(40_000))
+    assert draws.min() == 0
+    assert draws.mean(axis=0) == pytest.approx(weight, rel=0.02)
+    assert draws.var(axis=0) == pytest.approx(squares, rel=0.05)
+    assert np.corrcoef(draws[:, 1:].T) == pytest.approx(np.eye(5), abs=0.02)
