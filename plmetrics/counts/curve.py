@@ -8,11 +8,11 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.ranking import Part, rank
-from plmetrics.counts.steps import Steps
-from plmetrics.counts.totals import ROW, bin_of, sum_by, weighted
+from plmetrics.counts.steps import Columns, Steps
+from plmetrics.counts.totals import ROW, sum_by_bin, weighted
 from plmetrics.errors import InputError
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import Array, Floats, running_sums
+from plmetrics.execution.arrays import Array, Floats, Ints, filled, in_spans, running_sums
 from plmetrics.metrics import parse_metrics
 
 Reduce = Callable[[pl.DataFrame, Steps, bool], pl.DataFrame]
@@ -28,12 +28,20 @@ def curve_schema(*, weighted: bool) -> dict[str, pl.DataType]:
     return {"threshold": pl.Float64(), **dict.fromkeys(_CELLS, count), **rates}
 
 
-def _points(
-    group: Array, threshold: pl.Series, tp: Floats, fp: Floats, positives: Floats, negatives: Floats
-) -> pl.DataFrame:
-    cells = pl.DataFrame({"tp": tp, "fp": fp, "fn": positives - tp, "tn": negatives - fp})
+def _points(sizes: Ints, threshold: Floats, tp: Array, fp: Array, totals: Columns) -> pl.DataFrame:
+    """Complete curves of the given `sizes` from their running counts and their `totals`."""
+    group = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
+
+    def rest(total: Floats, counts: Array) -> Array:
+        total = total.astype(counts.dtype)
+        return filled(len(group), counts.dtype, lambda span: total.take(group[span]) - counts[span])
+
+    cells = pl.DataFrame(
+        {"tp": tp, "fp": fp, "fn": rest(totals["P"], tp), "tn": rest(totals["N"], fp)}
+    )
     rates = queries.select(cells, (metric.value for metric in _RATES))
-    return pl.DataFrame([pl.Series("group", group), threshold.alias("threshold"), *cells, *rates])
+    thresholds = pl.Series("threshold", threshold, nan_to_null=True)
+    return pl.DataFrame([pl.Series("group", group), thresholds, *cells, *rates])
 
 
 def each_curve(block: Block, reduce: Reduce | None = None) -> Iterator[pl.DataFrame]:
@@ -49,9 +57,15 @@ def each_curve(block: Block, reduce: Reduce | None = None) -> Iterator[pl.DataFr
 
 def _curve(part: Part, reduce: Reduce | None) -> pl.DataFrame:
     steps = part.table()
-    sizes, starts = steps.sizes, steps.starts
-    # Moving every step down a row turns the closing steps into the rows before the first.
-    threshold, tp, fp = (np.roll(steps.columns[name], 1) for name in ("threshold", "tp", "fp"))
+    starts, count = steps.starts, np.int64 if steps.whole else np.float64
+
+    def moved(name: str, dtype: type) -> Array:
+        """Moving every step down a row turns the closing steps into the rows before the first."""
+        out, own = np.empty(len(steps), dtype), steps.columns[name]
+        in_spans(len(own) - 1, lambda span: out[1:].__setitem__(span, own[span]))
+        return out
+
+    threshold, tp, fp = moved("threshold", np.float64), moved("tp", count), moved("fp", count)
     tp[starts], fp[starts] = (part.before.get(name, 0.0) for name in "PN")
     threshold[starts] = part.before.get("threshold", np.nan)
     merged = threshold[1:] == threshold[:-1]
@@ -62,9 +76,7 @@ def _curve(part: Part, reduce: Reduce | None) -> pl.DataFrame:
         )
     if not part.offset:
         threshold[starts] = np.where(steps.columns["threshold"][starts] == np.inf, np.nan, np.inf)
-    group = np.repeat(np.arange(len(starts), dtype=np.uint32), sizes)
-    totals = (np.repeat(steps.totals[name], sizes) for name in "PN")
-    points = _points(group, pl.Series(threshold, nan_to_null=True), tp, fp, *totals)
+    points = _points(steps.sizes, threshold, tp, fp, steps.totals)
     if reduce is None:
         return points.slice(1) if part.offset else points
     return reduce(points, steps, bool(part.offset))
@@ -107,12 +119,14 @@ def at_thresholds(block: Block, thresholds: Sequence[float]) -> Iterator[pl.Data
             # An integer reaches a threshold when it reaches its ceiling.
             limit = 1 << 126
             whole = [-int(-max(min(own, limit), -limit) // 1) for own in thresholds]
-            return bin_of(score.cast(pl.Int128), pl.Series(whole, dtype=pl.Int128))
+            return pl.lit(pl.Series(whole, dtype=pl.Int128)).search_sorted(
+                score.cast(pl.Int128), "right"
+            )
         own = dtype if dtype.is_float() else pl.Float64()
-        return bin_of(score.cast(own), edges.cast(own))
+        return pl.lit(edges.cast(own)).search_sorted(score.cast(own), "right")
 
     classes = {"P": weighted(ROW.label, block.weights), "N": weighted(~ROW.label, block.weights)}
-    sums = sum_by(block, classes, {"bin": pl.col("score").pipe_with_dtype(reached)})
+    sums = sum_by_bin(block, classes, pl.col("score").pipe_with_dtype(reached))
     cell = sums["group"].to_numpy().astype(int) * (count + 1) + count - sums["bin"].to_numpy()
     starts = np.arange(block.groups) * (count + 1)
     tp, fp = (
@@ -123,11 +137,6 @@ def at_thresholds(block: Block, thresholds: Sequence[float]) -> Iterator[pl.Data
         ).reshape(block.groups, -1)
         for name in "PN"
     )
-    yield _points(
-        np.repeat(np.arange(block.groups, dtype=np.uint32), count),
-        pl.Series(np.tile(edges.to_numpy()[::-1], block.groups)),
-        tp[:, :-1].ravel(),
-        fp[:, :-1].ravel(),
-        np.repeat(tp[:, -1], count),
-        np.repeat(fp[:, -1], count),
-    )
+    descending = np.tile(edges.to_numpy()[::-1], block.groups)
+    sizes, totals = np.full(block.groups, count), {"P": tp[:, -1], "N": fp[:, -1]}
+    yield _points(sizes, descending, tp[:, :-1].ravel(), fp[:, :-1].ravel(), totals)

@@ -9,7 +9,15 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.ranking import Ranking, rank
 from plmetrics.counts.steps import SQUARED, Columns
-from plmetrics.counts.totals import ROW, equal_bins, row_count, sum_by, sum_rows, weighted
+from plmetrics.counts.totals import (
+    ROW,
+    equal_bins,
+    reads_score,
+    sum_by_bin,
+    sum_cells,
+    sum_rows,
+    weighted,
+)
 from plmetrics.execution.arrays import Floats
 from plmetrics.metrics.definition import CLASSES, Metric, RowTerm, StepTerm, terms_of
 
@@ -41,27 +49,24 @@ def measure(
 ) -> Measured:
     """Measure the rows' `score`, with one sort if any metric ranks and none otherwise."""
     step_terms, row_terms = terms_of(metrics, StepTerm), [*terms_of(metrics, RowTerm), *more]
-    plain = [term for term in row_terms if term.bins is None]
     ranking = rank(block, locate=locate) if step_terms else None
     sums = {} if ranking is None else {**ranking.totals, **ranking.reduce(step_terms)}
 
-    values = {}
-    for term in [*plain, *(CLASSES if ranking is None or "square" in block.weights else ())]:
-        if term.name not in sums:
-            values[term.name] = weighted(term.of(ROW), block.weights[:1])
-        if "square" in block.weights:
-            values[term.name + SQUARED] = weighted(term.of(ROW), block.weights)
-    if block.weights:
-        values |= {"n": row_count(), "positives": ROW.label}
-    if values:
-        sums |= sum_rows(block, values)
-    if not block.weights:
-        sums |= {"n": sums["P"] + sums["N"], "positives": sums["P"]}
+    counted = [term for term in row_terms if not reads_score(term)]
+    rows = sums
+    if counted or block.weights or ranking is None:
+        rows, *weighed = sum_cells(block, [*CLASSES, *counted])
+        sums = (weighed[0] if weighed else rows) | sums
+        sums |= {name + SQUARED: own for squares in weighed[1:] for name, own in squares.items()}
+    sums |= {"n": rows["P"] + rows["N"], "positives": rows["P"]}
 
-    for term in row_terms:
-        if term.bins is not None:
-            value = {"sum": weighted(term.of(ROW), block.weights[:1])}
-            bins = sum_by(block, value, {"bin": equal_bins(ROW.score, term.bins)})
+    values = {}
+    for term in filter(reads_score, row_terms):
+        value = weighted(term.of(ROW), block.weights[:1])
+        if term.bins is None:
+            values[term.name] = value
+        else:
+            bins = sum_by_bin(block, {"sum": value}, equal_bins(ROW.score, term.bins))
             total = np.bincount(bins["group"], bins["sum"].abs(), minlength=block.groups)
             sums[term.name] = total.astype(np.float64)
-    return Measured(block, sums, ranking)
+    return Measured(block, sums | (sum_rows(block, values) if values else {}), ranking)

@@ -11,7 +11,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from plmetrics.execution.arrays import Array, Bools, Ints, Keys, in_spans, lengths, sort_keys, take
+from plmetrics.execution.arrays import (
+    Array,
+    Bools,
+    Ints,
+    Keys,
+    extremes,
+    in_spans,
+    lengths,
+    sort_keys,
+    take,
+)
 
 
 @dataclass(frozen=True)
@@ -51,12 +61,12 @@ def order_rows(
 ) -> Order:
     """Rank rows. With `locate`, also say where each came from."""
     values = _numbers(score)
-    ends = [values.min(), values.max()] if len(values) else [0, 0]
-    lowest, highest = _ordinals(np.array(ends, values.dtype))
+    lowest, highest = _ordinals(extremes(values))
 
     def depth(some: Array) -> Keys:
         ordinals = _ordinals(some)
-        return np.subtract(highest, ordinals, out=ordinals)
+        ordinals = np.subtract(highest, ordinals, out=ordinals)
+        return ordinals
 
     width = ((int(highest) - int(lowest)) % (1 << 64)).bit_length()
     return _order(values, depth, width, label, group, groups, locate=locate)
@@ -128,6 +138,12 @@ def _settle(
     run = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths(starts, len(at)))
     mask = (1 << dropped) - 1
     inner = _order(
-        exact, lambda some: some & mask, dropped, label[at], run, len(starts), locate=True
+        exact,
+        lambda some: np.bitwise_and(some, mask),
+        dropped,
+        label[at],
+        run,
+        len(starts),
+        locate=True,
     )
     label[at], tied[at], rows[at] = inner.label, inner.tied, rows[at][inner.rows]

@@ -105,7 +105,7 @@ def rank(block: Block, *, every: bool = False, locate: bool = False) -> Ranking:
         batches.append(lambda: (rows, cuts))
     else:
         steps = count_steps(rows, block.groups, every=every)
-    table = steps.accumulated().adding(totals={"steps": steps.sizes - 1.0})
+    table = steps.accumulated().adding(totals={"steps": steps.sizes.astype(np.float64) - 1})
     # One part is worked on where it is, whatever runs the tasks of larger tables.
     runner = block.rows.runner if block.rows.runner.client is None else Runner()
     return Ranking([Part(lambda: table, batches)], table.totals, runner)
@@ -144,7 +144,9 @@ def _rank_giant(block: Block, *, every: bool) -> Ranking:
     folder, ranges = runner.folder(), _score_ranges(block.rows)
 
     def count(loaders: list[Loader]) -> tuple[Loader, dict[str, float]]:
-        rows = loaders[0]() if len(loaders) == 1 else pl.concat(collapse(own()) for own in loaders)
+        rows = (
+            loaders[0]() if len(loaders) == 1 else pl.concat(collapse(own(), 1) for own in loaders)
+        )
         steps = replace(count_steps(rows, 1, every=every), whole=whole).accumulated()
         facts = {name: own[0] for name, own in steps.totals.items()} | {"steps": len(steps) - 1}
         for name, index in (("gap", -1), ("gap" + SQUARED, -1), ("threshold", -2)):

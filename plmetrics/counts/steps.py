@@ -17,9 +17,24 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from plmetrics.counts.cells import by_flags
+from plmetrics.counts.groups import common_values, nested, number_column
 from plmetrics.counts.order import Order, order_rows
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import SPAN, Floats, Ints, lengths, run_sums, running_sums, take
+from plmetrics.execution.arrays import (
+    SPAN,
+    Bools,
+    Floats,
+    Ints,
+    as_bools,
+    each,
+    filled,
+    in_spans,
+    lengths,
+    run_sums,
+    running_sums,
+    take,
+)
 from plmetrics.metrics.definition import StepTerm
 
 SLOTS = ("gap", "neg", "pos")
@@ -53,7 +68,8 @@ class Steps:
     def accumulated(self) -> "Steps":
         """Add the running `tp` and `fp`, and their totals `P` and `N`."""
         gap, neg, pos = (self.columns[slot] for slot in SLOTS)
-        tp, fp = (running_sums(own, self.starts, whole=self.whole) for own in (pos, gap + neg))
+        negatives = filled(len(self), np.float64, lambda span: gap[span] + neg[span])
+        tp, fp = (running_sums(own, self.starts, whole=self.whole) for own in (pos, negatives))
         last = self.starts + self.sizes - 1
         return self.adding({"tp": tp, "fp": fp}, {"P": tp[last], "N": fp[last]})
 
@@ -106,45 +122,51 @@ class Cuts:
     """Where the steps lie among the ranked rows."""
 
     counts: tuple[Ints, Ints, Ints]  # The rows in each step's gap, neg and pos.
-    starts: Ints
+    ends: Ints  # Where each step's rows end.
+    starts: Ints  # Each group's first step.
     rows: Ints  # Where each ranked row came from; empty unless that was asked for.
 
     def sums(self, ranked: Floats) -> dict[str, Floats]:
         """Sum values of the ranked rows, along the last axis, into each step's slots."""
-        sizes = np.stack(self.counts, axis=-1).ravel()
-        sums = run_sums(ranked, np.cumsum(sizes) - sizes)
-        return {slot: np.ascontiguousarray(sums[..., i::3]) for i, slot in enumerate(SLOTS)}
+        sums, first = {}, self.ends.copy()
+        for slot, sizes in zip(SLOTS[::-1], self.counts[::-1], strict=True):
+            first -= sizes
+            sums[slot] = run_sums(ranked, first, sizes)
+        return sums
 
     def spread(self, slots: Sequence[Floats]) -> Floats:
         """Give each row, in its original place, the value of its slot."""
         out = np.empty(len(self.rows))
         sizes = np.stack(self.counts, axis=-1).ravel()
-        out[self.rows] = np.repeat(np.stack(slots, axis=-1).ravel(), sizes)
+        ranked = np.repeat(np.stack(slots, axis=-1).ravel(), sizes)
+        in_spans(len(out), lambda span: out.put(self.rows[span], ranked[span], mode="clip"))
         return out
 
 
 def cut(rows: pl.DataFrame, groups: int, *, every: bool, locate: bool) -> Cuts:
     """Rank rows that have a `score`, a `label` and, if there are several groups, a `group`."""
     group = rows["group"].to_numpy() if groups > 1 else None
-    order = order_rows(rows["score"], rows["label"].to_numpy(), group, groups, locate=locate)
-    ends, neg, pos = _every_score(order) if every else _positive_scores(order)
-    closing = np.searchsorted(ends, order.ends, side="right")
+    order = order_rows(rows["score"], as_bools(rows["label"]), group, groups, locate=locate)
+    found = _every_score(order) if every else _positive_scores(order)
+    closing = np.searchsorted(found[0], order.ends, side="right")
     starts = np.arange(groups)
     starts[1:] += closing[:-1]
-    ordinary = np.ones(len(ends) + groups, np.bool_)
+    ordinary = np.ones(len(found[0]) + groups, np.bool_)
     ordinary[closing + np.arange(groups)] = False
 
-    def closed(values: Ints, closers: Ints | int) -> Ints:
-        out = np.empty(len(ordinary), np.int32)
-        out[ordinary], out[~ordinary] = values, closers
+    def closed(index: int) -> Ints:
+        out = np.zeros(len(ordinary), np.int32)
+        if found[index].any():
+            out[ordinary if groups > 1 else slice(-1)] = found[index]
         return out
 
-    ends, neg, pos = closed(ends, order.ends), closed(neg, 0), closed(pos, 0)
-    gap = ends - neg - pos
+    ends, pos, neg = each(closed, [0, 2, 1], len(ordinary))
+    ends[closing + np.arange(groups)] = order.ends
+    gap = ends - neg
+    gap -= pos
     gap[1:] -= ends[:-1]
-    return Cuts(
-        (gap, neg, pos), starts, np.empty(0, np.uint32) if order.rows is None else order.rows
-    )
+    located = np.empty(0, np.uint32) if order.rows is None else order.rows
+    return Cuts((gap, neg, pos), ends, starts, located)
 
 
 def _differences(running: Ints) -> Ints:
@@ -153,24 +175,33 @@ def _differences(running: Ints) -> Ints:
     return out
 
 
+def _after(flags: Bools) -> Ints:
+    """The place after each flag that is set."""
+    found = in_spans(
+        len(flags), lambda span: (np.flatnonzero(flags[span]) + (span.start + 1)).astype(np.int32)
+    )
+    return np.concatenate([np.empty(0, np.int32), *found])
+
+
 def _every_score(order: Order) -> tuple[Ints, Ints, Ints]:
     """The end of each run of equal scores, and its negatives and positives."""
-    last = np.flatnonzero(~order.tied)
-    pos = _differences(np.cumsum(order.label, dtype=np.int32)[last])
-    ends = last + 1
+    ends = _after(~order.tied)
+    if len(ends) == len(order.label):
+        return ends, (~order.label).view(np.int8), order.label.view(np.int8)
+    pos = _differences(take(np.cumsum(order.label, dtype=np.int32), ends - 1))
     return ends, _differences(ends) - pos, pos
 
 
 def _positive_scores(order: Order) -> tuple[Ints, Ints, Ints]:
     """The same, for only the runs that have a positive, and so end with one."""
-    positives = np.flatnonzero(order.label)
+    ends = _after(order.label)
     if not order.tied.any():
-        return positives + 1, np.zeros(len(positives), np.int32), np.ones(len(positives), np.int32)
-    final = np.flatnonzero(~order.tied[positives])
-    ends, pos = positives[final] + 1, _differences(final + 1)
+        return ends, np.zeros(len(ends), np.int8), np.ones(len(ends), np.int8)
+    final = np.flatnonzero(~take(order.tied, ends - 1))
+    ends, pos = ends[final], _differences(final + 1)
     neg = np.zeros(len(ends), np.int32)
     # Before row 0 comes the last row, which is never tied.
-    mixed = np.flatnonzero(order.tied[ends - pos - 1])
+    mixed = np.flatnonzero(order.tied.take(ends - pos - 1))
     if len(mixed):
         opens = order.tied.copy()
         opens[1:] &= ~order.tied[:-1]
@@ -187,36 +218,50 @@ def weigh(rows: pl.DataFrame, cuts: Cuts, *, whole: bool, every: bool) -> Steps:
             sums = cuts.sums(take(rows[name].to_numpy(), cuts.rows))
             columns |= {slot + suffix: values for slot, values in sums.items()}
     if not columns:
-        columns = {slot: n.astype(np.float64) for slot, n in zip(SLOTS, cuts.counts, strict=True)}
+        columns = {
+            slot: filled(len(n), np.float64, n.__getitem__)
+            for slot, n in zip(SLOTS, cuts.counts, strict=True)
+        }
     if every:
-        scores = np.append(rows["score"].cast(pl.Float64).to_numpy(), 0.0)
-        last = np.cumsum(cuts.counts[0] + cuts.counts[1] + cuts.counts[2]) - 1
-        columns["threshold"] = take(scores, take(np.append(cuts.rows, np.uint32(0)), last)) + 0.0
+        scores = rows["score"].cast(pl.Float64).to_numpy()
+        columns["threshold"] = filled(
+            len(cuts.ends),
+            np.float64,
+            lambda span: (
+                scores.take(cuts.rows.take(cuts.ends[span] - 1)) + 0.0 if len(scores) else 0.0
+            ),
+        )
     return Steps(columns, cuts.starts, whole)
 
 
 def count_steps(rows: pl.DataFrame, groups: int, *, every: bool) -> Steps:
     """Build the count table of some rows. With `every`, steps also have their `threshold`."""
     whole = "weight" not in rows.columns
-    if _mostly_ties(rows):
-        rows = collapse(rows)
+    if rows.height >= 4 * SPAN and (common := common_values(rows["score"])) is not None:
+        if 8 * groups * len(common) <= rows.height:
+            rows = collapse(rows, groups)
+        elif not every and rows["score"].dtype == pl.Float64:
+            # Ranks fit a sort key whole, which spares telling each tie from a near miss.
+            rows = rows.with_columns(score=number_column(rows["score"])[0])
     cuts = cut(rows, groups, every=every, locate=every or "weight" in rows.columns)
     return weigh(rows, cuts, whole=whole, every=every)
 
 
-def collapse(rows: pl.DataFrame) -> pl.DataFrame:
+def collapse(rows: pl.DataFrame, groups: int) -> pl.DataFrame:
     """Merge the rows that share a group, a score and a label into one weighted row."""
-    sums = [pl.col(name).sum() for name in ("weight", "square") if name in rows.columns]
-    query = rows.lazy().group_by("group", "score", "label")
-    return queries.collect(query.agg(sums or pl.len().cast(pl.Float64).alias("weight")), len(rows))
-
-
-def _mostly_ties(rows: pl.DataFrame) -> bool:
-    """Guess from a sample whether merging equal rows first is cheaper than sorting them."""
-    if rows.height < 4 * SPAN:
-        return False
-    sample = rows.select("group", "score").gather_every(max(rows.height // (SPAN // 2), 16))
-    _, seen = np.unique(sample.hash_rows().to_numpy(), return_counts=True)
-    once, twice = np.count_nonzero(seen == 1), np.count_nonzero(seen == 2)
-    # Chao's estimate of the number of distinct values.
-    return bool(len(seen) + once * once / (2 * twice + 1) < rows.height / 30)
+    place, scores = number_column(rows["score"])
+    if groups * len(scores) > max(rows.height, SPAN):
+        return rows
+    cell = nested(rows["group"].to_numpy(), groups, place, len(scores))
+    names = [name for name in ("weight", "square") if name in rows.columns]
+    counts, *sums = by_flags(rows, cell, groups * len(scores), ["label"], names).reshape(
+        1 + len(names), -1
+    )
+    used = np.flatnonzero(counts)
+    group, place = np.divmod(used >> 1, len(scores))
+    weights = {
+        name: own[used] for name, own in zip(names or ["weight"], sums or [counts], strict=True)
+    }
+    return pl.DataFrame(
+        {"group": group, "score": scores.gather(place), "label": used & 1 == 1, **weights}
+    )

@@ -1,15 +1,17 @@
 """Sums over the rows of each group. They add up across chunks, so they need no sort."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
+from plmetrics.counts.cells import by_flags
 from plmetrics.counts.steps import Columns
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import Floats, take
-from plmetrics.metrics.definition import Row
+from plmetrics.execution.arrays import Floats, Ints, filled, take, tally
+from plmetrics.metrics.definition import Row, RowTerm
 
 ROW = Row(pl.col("label"), pl.col("score").cast(pl.Float64), pl.col("selected"))
 
@@ -19,56 +21,88 @@ def weighted(value: pl.Expr, weights: Sequence[str]) -> pl.Expr:
     return value * pl.col(weights[-1]) if weights else value
 
 
-def bin_of(score: pl.Expr, edges: pl.Series) -> pl.Expr:
-    """The number of ascending edges that a score reaches."""
-    return pl.lit(edges).search_sorted(score, side="right")
-
-
 def equal_bins(score: pl.Expr, bins: int) -> pl.Expr:
     """The bin of a probability among equal bins, each of which includes its lower edge."""
-    return bin_of(score, pl.Series(np.arange(1, bins) / bins))
+    return score.map_batches(partial(_equal_bins, bins=bins), pl.UInt32, is_elementwise=True)
 
 
-def sum_by(
-    block: Block,
-    values: Mapping[str, pl.Expr],
-    keys: Mapping[str, pl.Expr] | None = None,
-    known: Columns | None = None,
-) -> pl.DataFrame:
-    """Sum values by `group` and more `keys`. They may use columns `known` for each group."""
-    alone, keys = block.groups == 1, dict(keys or {})
+def _equal_bins(score: pl.Series, bins: int) -> pl.Series:
+    values, edges = score.to_numpy(), np.append(np.arange(bins) / bins, np.inf)
+
+    def of(span: slice) -> Ints:
+        # The product errs upwards, if at all, and the true edge then corrects it.
+        guess = (values[span] * (bins * (1 + 1e-15))).astype(np.intp)
+        guess -= values[span] < edges.take(guess, mode="clip")
+        return guess
+
+    return pl.Series(filled(len(values), np.uint32, of))
+
+
+def sum_by_bin(block: Block, values: Mapping[str, pl.Expr], bins: pl.Expr) -> pl.DataFrame:
+    """Sum values by `group` and `bin`, for the bins that have rows."""
     sums = [value.sum().cast(pl.Float64).alias(name) for name, value in values.items()]
 
     def add(chunk: pl.DataFrame) -> pl.DataFrame:
-        for name, own in (known or {}).items():
-            column = pl.lit(own[0]) if alone else pl.Series(take(own, chunk["group"].to_numpy()))
-            chunk = chunk.with_columns(column.alias(name))
-        query = chunk.lazy().with_columns(**keys)
-        by = [*keys] if alone else ["group", *keys]
-        query = query.group_by(by).agg(sums) if by else query.select(sums)
-        return queries.collect(query.with_columns(group=0) if alone else query, chunk.height)
+        query = chunk.lazy().with_columns(bin=bins)
+        if block.groups == 1:
+            return queries.collect(
+                query.group_by("bin").agg(sums).with_columns(group=0), len(chunk)
+            )
+        return queries.collect(query.group_by("group", "bin").agg(sums), chunk.height)
 
-    total = queries.add_up(block.rows.each(add), ["group", *keys])
+    total = queries.add_up(block.rows.each(add), ["group", "bin"])
     assert total is not None
     return total
-
-
-def by_group(sums: pl.DataFrame, groups: int) -> dict[str, Floats]:
-    """Lay sums out in the order of the groups, with 0 for a group that has none."""
-    group, out = sums["group"].to_numpy(), {}
-    for column in sums.drop("group"):
-        out[column.name] = np.zeros(groups)
-        out[column.name][group] = column.to_numpy()
-    return out
 
 
 def sum_rows(
     block: Block, values: Mapping[str, pl.Expr], known: Columns | None = None
 ) -> dict[str, Floats]:
-    """Sum values over the rows of each group."""
-    return by_group(sum_by(block, values, known=known), block.groups)
+    """Sum values over the rows of each group. They may use columns `known` for each group."""
+    groups, named = block.groups, [own.alias(name) for name, own in values.items()]
+
+    def add(chunk: pl.DataFrame) -> Floats:
+        if groups == 1:
+            chunk = chunk.with_columns(
+                pl.lit(own[0]).alias(name) for name, own in (known or {}).items()
+            )
+            sums = queries.select(chunk, (own.sum() for own in named))
+            return np.array(sums.row(0), np.float64)[:, None]
+        group = chunk["group"].to_numpy()
+        chunk = chunk.with_columns(
+            pl.Series(name, take(own, group)) for name, own in (known or {}).items()
+        )
+        columns = queries.select(chunk, (own.cast(pl.Float64).fill_null(0.0) for own in named))
+        return tally(chunk.height, groups, group.__getitem__, [own.to_numpy() for own in columns])
+
+    return dict(zip(values, reduce(np.add, block.rows.each(add)), strict=True))
 
 
-def row_count() -> pl.Expr:
-    """A value that is 1 on each row."""
-    return ROW.label.is_not_null()
+def sum_cells(block: Block, terms: Sequence[RowTerm]) -> list[dict[str, Floats]]:
+    """Sum terms that do not read the score: by rows, and then by each of the block's weights."""
+    values = np.stack([_on_cells(term) for term in terms])
+    flags = ["label", "selected"]
+    if (values[:, ::2] == values[:, 1::2]).all():
+        values, flags = values[:, ::2], flags[:1]
+    groups, weights = block.groups, block.weights
+
+    def add(chunk: pl.DataFrame) -> Floats:
+        return by_flags(chunk, chunk["group"].to_numpy(), groups, flags, weights)
+
+    names = [term.name for term in terms]
+    return [
+        dict(zip(names, np.einsum("tc,gc->tg", values, cells), strict=True))
+        for cells in reduce(np.add, block.rows.each(add))
+    ]
+
+
+@lru_cache(maxsize=256)
+def reads_score(term: RowTerm) -> bool:
+    """Whether a term depends on more than a row's cell of the confusion matrix."""
+    return "score" in term.of(ROW).meta.root_names()
+
+
+@lru_cache(maxsize=256)
+def _on_cells(term: RowTerm) -> Floats:
+    cells = pl.DataFrame({"label": [False, False, True, True], "selected": [False, True] * 2})
+    return cells.select(term.of(ROW).cast(pl.Float64)).to_series().to_numpy()

@@ -1,14 +1,15 @@
 """NumPy primitives that use every core. They never call Polars from their own threads."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 Bools = NDArray[np.bool_]
@@ -16,9 +17,12 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
 T = TypeVar("T")
+R = TypeVar("R")
 
 # Rows whose temporaries stay in the processor's cache.
 SPAN = 1 << 16
+# So many floats can be added one by one with a relative error well below 1e-12.
+_PLAIN_SUM = 1 << 14
 
 
 @cache
@@ -26,24 +30,26 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(pl.thread_pool_size(), thread_name_prefix="plmetrics")
 
 
-def _each(work: Callable[[T], object], items: Iterable[T]) -> None:
-    list(_pool().map(work, items))
+def each(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
+    """Map over items that hold `rows` rows in all, in parallel if those are many."""
+    threads = min(pl.thread_pool_size(), len(items), rows // (4 * SPAN), 8)
+    if threads <= 1:
+        return [work(item) for item in items]
+    bounds = pairwise(len(items) * thread // threads for thread in range(threads + 1))
+    shares = _pool().map(lambda own: [work(item) for item in items[slice(*own)]], bounds)
+    return [result for share in shares for result in share]
 
 
-def in_spans(length: int, work: Callable[[slice], object]) -> None:
+def in_spans(length: int, work: Callable[[slice], R], size: int = SPAN) -> list[R]:
     """Call `work` on consecutive cache-sized slices of `range(length)`, in parallel."""
-    spans = [slice(start, min(start + SPAN, length)) for start in range(0, length, SPAN)]
-    threads = min(pl.thread_pool_size(), len(spans) // 4, 8)
+    return each(work, [slice(at, min(at + size, length)) for at in range(0, length, size)], length)
 
-    def run(thread: int) -> None:
-        for span in spans[len(spans) * thread // threads : len(spans) * (thread + 1) // threads]:
-            work(span)
 
-    if threads > 1:
-        _each(run, range(threads))
-    else:
-        for span in spans:
-            work(span)
+def filled(length: int, dtype: DTypeLike, values: Callable[[slice], ArrayLike]) -> Array:
+    """Make an array from the values of each of its spans."""
+    out = np.empty(length, dtype)
+    in_spans(length, lambda span: out.__setitem__(span, values(span)))
+    return out
 
 
 def take(values: Array, at: Ints) -> Array:
@@ -51,6 +57,22 @@ def take(values: Array, at: Ints) -> Array:
     out = np.empty(len(at), values.dtype)
     in_spans(len(at), lambda span: values.take(at[span], out=out[span], mode="clip"))
     return out
+
+
+def extremes(values: Array) -> Array:
+    """The least and the greatest value, which are NaN if any is, and 0 if there are none."""
+    found = in_spans(len(values), lambda span: (values[span].min(), values[span].max()), 2 * SPAN)
+    ends = np.array(found or [0], values.dtype)
+    return np.array([ends.min(), ends.max()])
+
+
+def as_bools(column: pl.Series) -> Bools:
+    """A Boolean column without nulls as an array. Polars' own way is slow on many rows."""
+    if len(column) < 8 * SPAN:
+        return column.to_numpy()
+    bits = column.to_arrow()
+    flags = np.unpackbits(np.frombuffer(bits.buffers()[1], np.uint8), bitorder="little")
+    return flags[bits.offset : bits.offset + len(bits)].view(np.bool_)
 
 
 @cache
@@ -78,9 +100,9 @@ def sort_keys(keys: Keys) -> Keys:
         return pl.Series(keys).sort().to_numpy()
     pieces = [keys]
     while len(pieces) < pl.thread_pool_size() and len(pieces[0]) >= 4 * SPAN:
-        _each(lambda piece: piece.partition(len(piece) // 2), pieces)
+        each(lambda piece: piece.partition(len(piece) // 2), pieces, 2 * len(keys))
         pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
-    _each(np.ndarray.sort, pieces)
+    each(np.ndarray.sort, pieces, 2 * len(keys))
     return keys
 
 
@@ -92,37 +114,92 @@ def lengths(starts: Ints, total: int) -> Ints:
     return out
 
 
-def run_sums(values: Floats, starts: Ints) -> Floats:
-    """Sum consecutive runs, which may be empty, along the last axis."""
-    filled = np.flatnonzero(lengths(starts, values.shape[-1]))
+def run_sums(values: Floats, starts: Ints, sizes: Ints | None = None) -> Floats:
+    """Sum ascending runs, which may be empty, along the last axis. By default they adjoin."""
+    counts = lengths(starts, values.shape[-1]) if sizes is None else sizes
     out = np.zeros((*values.shape[:-1], len(starts)))
-    out[..., filled] = np.add.reduceat(values, starts[filled], axis=-1)
+
+    def add(span: slice) -> None:
+        first, size, own = starts[span], counts[span], out[..., span]
+        if size.any():
+            np.multiply(values.take(first, axis=-1, mode="clip"), size == 1, out=own)
+        if len(long := np.flatnonzero(size > 1)):
+            edges = np.stack([first[long], first[long] + size[long]], axis=-1).ravel()
+            own[..., long] = np.add.reduceat(values[..., : edges[-1]], edges[:-1], axis=-1)[
+                ..., ::2
+            ]
+
+    in_spans(len(starts), add)
     return out
 
 
 def running_sums(values: Floats, starts: Ints, *, whole: bool = False) -> Floats:
-    """Accumulate non-negative values within non-empty runs, with no build-up of rounding.
+    """Accumulate non-negative values within non-empty runs, with no build-up of rounding."""
+    if len(values) <= SPAN:
+        return _running_sums(values, starts, whole=whole).astype(np.float64, copy=False)
+    # Each span is accumulated alone, after what the run that it starts in has come to so far.
+    cuts = np.arange(0, len(values), SPAN)
+    first, stop = np.searchsorted(starts, cuts, side="right"), np.searchsorted(starts, cuts + SPAN)
+    opened = np.maximum(starts[stop - 1], cuts)
+    tails = run_sums(values, opened, np.minimum(cuts + SPAN, len(values)) - opened)
+    carried = _running_sums(tails, np.flatnonzero(starts[stop - 1] >= cuts), whole=whole)
 
-    Each value is split into a multiple of a tiny power of two, which adds exactly as an
-    integer, and a remainder too small for its rounding to matter. `whole` numbers need none
-    of that.
-    """
+    def accumulate(span: slice) -> Array:
+        index = span.start // SPAN
+        inner = np.append(span.start, starts[first[index] : stop[index]]) - span.start
+        sums = _running_sums(values[span], inner, whole=whole)
+        if starts[first[index] - 1] < span.start:
+            sums[: inner[1] if len(inner) > 1 else None] += carried[index - 1]
+        return sums
 
-    def restarted(parts: Array) -> Array:
-        if len(starts) == 1:
-            return np.cumsum(parts)
-        parts = parts.copy()
-        parts[starts[1:]] -= np.add.reduceat(parts, starts)[:-1]
+    return filled(len(values), np.float64, accumulate)
+
+
+def _running_sums(values: Floats, starts: Ints, *, whole: bool) -> Array:
+    """Each value is split into a multiple of a tiny power of two, which adds exactly as an
+    integer, and a remainder too small for its rounding to matter. `whole` numbers have none."""
+
+    def restarted(parts: Ints) -> Ints:
+        if len(starts) > 1:
+            parts[starts[1:]] -= np.add.reduceat(parts, starts)[:-1]
         return np.cumsum(parts, out=parts)
 
+    def spread(own: Floats) -> Floats:
+        return own if len(starts) == 1 else np.repeat(own, lengths(starts, len(values)))
+
     if whole:
-        return restarted(values)
-    units = np.ldexp(1.0, np.maximum(np.frexp(np.add.reduceat(values, starts))[1] - 62, -1022))
-    unit = units if len(starts) == 1 else np.repeat(units, lengths(starts, len(values)))
-    remainder, multiples = np.modf(values / unit)
-    remainders = np.cumsum(remainder)
+        return restarted(values.astype(np.int64))
+    exponents = np.maximum(np.frexp(np.add.reduceat(values, starts))[1] - 62, -1022)
+    scaled = values * spread(np.ldexp(1.0, -exponents))
+    multiples = scaled.astype(np.int64)
+    scaled -= multiples
+    sums = np.cumsum(scaled, out=scaled)
     if len(starts) > 1:
-        before = np.append(0.0, remainders[starts[1:] - 1])
-        remainders -= np.repeat(before, lengths(starts, len(values)))
-    sums: Floats = (restarted(multiples.astype(np.int64)) + remainders) * unit
+        sums -= spread(np.append(0.0, sums[starts[1:] - 1]))
+    sums += restarted(multiples)
+    sums *= spread(np.ldexp(1.0, exponents))
     return sums
+
+
+def tally(
+    length: int, cells: int, cell: Callable[[slice], Ints], weights: Sequence[Floats | None]
+) -> Floats:
+    """Sum each of `weights` (`None` counts rows) by the `cell` of each span's rows."""
+    exact = all(own is None for own in weights)
+    size = max(SPAN if exact else _PLAIN_SUM, 8 * cells)
+
+    def summed(at: Ints, values: Floats | None) -> Array:
+        if values is None or size <= _PLAIN_SUM:
+            return np.bincount(at, values, cells)
+        # The leading bits of like values add up exactly, and the rest are too small to matter.
+        leading = (values.view(np.int64) & -(1 << 30)).view(np.float64)
+        return np.bincount(at, leading, cells) + np.bincount(at, values - leading, cells)
+
+    def add(span: slice) -> list[Array]:
+        at = cell(span).astype(np.intp, copy=False)
+        return [summed(at, None if own is None else own[span]) for own in weights]
+
+    totals = np.zeros((len(weights), cells))
+    for sums in in_spans(length, add, size):
+        totals += sums
+    return totals

@@ -20,7 +20,10 @@ _FORMULA, _NUMBER = r"^(\s*[=+@-]|[\t\r])", r"^[+-]\d+(\.\d+)?$"
 
 def write_parquet(batches: Batches, schema: pl.Schema, file: BinaryIO) -> None:
     """Write Parquet, which keeps every dtype."""
-    lazily(lambda: batches, schema).sink_parquet(file)
+    try:
+        lazily(lambda: batches, schema).sink_parquet(file)
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).rpartition("IO error: ")[2]) from None
 
 
 def write_csv(batches: Batches, schema: pl.Schema, file: BinaryIO) -> None:

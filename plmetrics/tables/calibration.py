@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Unpack
 
+import numpy as np
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Plan, within
+from plmetrics.counts.blocks import Block, Plan
+from plmetrics.counts.groups import nested
 from plmetrics.counts.ranking import rank
 from plmetrics.counts.totals import ROW, equal_bins
 from plmetrics.errors import check_choice, check_count
@@ -19,8 +21,11 @@ from plmetrics.metrics.ranking import FP, TP
 from plmetrics.metrics.threshold import PREVALENCE
 from plmetrics.tables.evaluate import bytes_for, metric_columns, plan_for
 from plmetrics.tables.job import Job, Table
-from plmetrics.tables.models import each_model, numbered
+from plmetrics.tables.models import each_model
 from plmetrics.tables.verb import Options, verb
+
+# The bins of all groups in one block, empty ones included.
+_MOST_CELLS = 200_000
 
 
 @verb
@@ -57,9 +62,6 @@ def calibration(
     job = Job(data, **options)
     job.require([MEAN_SCORE.named("calibration")], None, intervals=confidence is not None)
 
-    def in_bin(block: Block) -> Iterator[pl.DataFrame]:
-        yield numbered(estimate(block, [PREVALENCE], confidence, plain=[MEAN_SCORE])[0])
-
     def work(block: Block) -> Iterator[pl.DataFrame]:
         if strategy == "uniform":
             block = block.map(lambda rows: rows.with_columns(bin=equal_bins(ROW.score, bins)))
@@ -67,11 +69,28 @@ def calibration(
             below = (1 - (TP + FP) / (P + N)) * bins
             own = (below + 1e-9).floor().clip(0, bins - 1)
             rows = rank(block, every=True, locate=True).annotate({"bin": [own] * 3})
-            block = replace(block, rows=rows).map(lambda rows: rows.cast({"bin": pl.UInt32}))
-        return within(block, ["bin"], plan_for(in_bin, [PREVALENCE], confidence))
+            block = replace(block, rows=rows)
+        binned = _by_bin(block, bins)
+        table = estimate(binned, [PREVALENCE], confidence, plain=[MEAN_SCORE])[0]
+        group, number = np.divmod(np.arange(binned.groups, dtype=np.uint32), bins)
+        yield table.with_columns(group=group, bin=number).filter(pl.col("n") > 0)
 
+    most = min(_MOST_CELLS, plan_for(work, [PREVALENCE], confidence).most_groups)
     each = each_model(work, job.rules, long=job.long)
-    plan = Plan(each, strategy == "quantile", max(1_000_000 // bins, 1))
-    columns = {"bin": pl.Int64(), "n": pl.Int64(), "mean_score": pl.Float64()}
-    columns |= metric_columns(job, [PREVALENCE], confidence)
+    plan = Plan(each, strategy == "quantile", max(most // bins, 1))
+    columns: dict[str, pl.DataType] = {"bin": pl.Int64(), "n": pl.Int64()}
+    columns |= {"mean_score": pl.Float64(), **metric_columns(job, [PREVALENCE], confidence)}
     return job.table(columns, partial(job.each_slice, plan), working_bytes=bytes_for(confidence))
+
+
+def _by_bin(block: Block, bins: int) -> Block:
+    """Make a group of each `bin` of each group."""
+    groups = block.groups
+
+    def renumbered(rows: pl.DataFrame) -> pl.DataFrame:
+        inner = rows["bin"].cast(pl.UInt32).to_numpy()
+        return rows.with_columns(group=nested(rows["group"].to_numpy(), groups, inner, bins))
+
+    group, number = np.divmod(np.arange(groups * bins), bins)
+    keys = pl.DataFrame([*(key.gather(group) for key in block.keys), pl.Series("bin", number)])
+    return replace(block.map(renumbered), keys=keys)

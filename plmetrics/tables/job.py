@@ -174,7 +174,7 @@ class Job:
                 )
 
         if self.source.frame is not None:
-            return pl.concat([pl.DataFrame(schema=result), *frames()])
+            return pl.concat(list(frames()) or [pl.DataFrame(schema=result)])
         return lazily(frames, result)
 
     def _run(
