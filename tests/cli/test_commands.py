@@ -1,0 +1,194 @@
+"""Each command gives its verb's table, and reads well."""
+
+import datetime
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import plmetrics as plm
+from tests.support import assert_same, scored
+
+IN = "in.parquet --label y --score a --score b"
+COMMANDS = ["evaluate", "curves", "operating-point", "calibration", "compare", "fairness", "report"]
+
+
+@pytest.mark.parametrize(
+    ("line", "verb", "keywords"),
+    [
+        ("evaluate --by g --weight w --memory-limit 2GB", plm.evaluate, {"by": "g", "weight": "w"}),
+        ("evaluate --slice overall --slice sex,g", plm.evaluate, {"slices": [[], ["sex", "g"]]}),
+        (
+            "evaluate --threshold a=.3 --threshold b=0.6",
+            plm.evaluate,
+            {"threshold": {"a": 0.3, "b": 0.6}},
+        ),
+        ("evaluate --threshold -1 --pos-label 0", plm.evaluate, {"threshold": -1, "pos_label": 0}),
+        (
+            "evaluate --metric f_beta:2 --ci 0.9 --resamples 20 --seed 3 --missing drop",
+            plm.evaluate,
+            {"metrics": "f_beta:2", "ci": 0.9, "resamples": 20, "seed": 3, "missing": "drop"},
+        ),
+        ("curves --max-points 9", plm.curves, {"max_points": 9}),
+        ("curves --threshold 0.2 --threshold 0", plm.curves, {"thresholds": [0.2, 0]}),
+        ("operating-point --maximize f_beta:2", plm.operating_point, {"maximize": "f_beta:2"}),
+        (
+            "operating-point --minimize 'fp + 2.5 * fn' --where 'fpr < 0.2' --where 'tp > 3'",
+            plm.operating_point,
+            {"minimize": pl.col("fp") + 2.5 * pl.col("fn"), "where": pl.col("fpr") < 0.2},
+        ),
+        (
+            "calibration --bins 4 --strategy quantile",
+            plm.calibration,
+            {"bins": 4, "strategy": "quantile"},
+        ),
+        (
+            "compare --baseline b --adjust none --by g",
+            plm.compare,
+            {"baseline": "b", "adjust": None, "by": "g"},
+        ),
+        (
+            "fairness --sensitive k --sensitive sex,k --threshold 0.5 --reference k=2 --favorable selected",
+            plm.fairness,
+            {
+                "sensitive": ["k", ["sex", "k"]],
+                "threshold": 0.5,
+                "reference": {"k": 2},
+                "favorable": "selected",
+            },
+        ),
+    ],
+)
+def test_a_command_writes_the_table_of_its_verb(run, line, verb, keywords):
+    outcome = run(f"{line} {IN} --out out.parquet")
+    assert (outcome.code, outcome.out, outcome.err) == (0, "", "")
+    assert_same(
+        pl.read_parquet("out.parquet"), verb(scored(), label="y", scores=["a", "b"], **keywords)
+    )
+    printed = run(f"{line} {IN}").out
+    assert "model" in printed
+    assert max(map(len, printed.splitlines())) <= 80
+
+
+def test_a_printed_table(run):
+    pl.DataFrame({"y": [1, 0, 1, 0, 0], "s": [7, 4, 4, 2, 1], "g": [*"aaaa", None]}).write_csv(
+        "t.csv"
+    )
+    assert run("evaluate t.csv --label y --score s --slice overall --slice g --metric ks").out == (
+        "slice    g     model  n  positives  prevalence      ks\n"
+        "-------  ----  -----  -  ---------  ----------  ------\n"
+        "overall        s      5          2      0.4000  0.6667\n"
+        "g        a     s      4          2      0.5000  0.5000\n"
+        "g        null  s      1          0      0.0000    null\n"
+    )
+
+
+def test_rows_that_are_left_out_are_counted(run):
+    assert run(f"curves {IN}").out.endswith(
+        "1,142 of 1,202 rows are left out. Write them all with --out.\n"
+    )
+
+
+def test_names_stay_text_and_long_ones_fold(run):
+    names = ["\x1b[2J[red]a\n", "語" * 70]
+    scored().with_columns(g=pl.Series(names * 300)).write_parquet("in.parquet")
+    printed = run(f"evaluate {IN} --by g --ci 0.9").out
+    assert r"\x1b[2J[red]a\n" in printed
+    assert "\x1b" not in printed
+    assert printed.count("語") % 70 == 0
+    assert max(len(line) + line.count("語") for line in printed.splitlines()) <= 80
+
+
+@pytest.mark.parametrize("condition", ["day >= '2025-01-02'", "day in (DATE '2025-01-02')"])
+def test_a_filter_skips_partitions_by_date(run, tmp_path, condition):
+    df = scored().with_columns(day=pl.date(2025, 1, 1 + pl.col("k") % 2))
+    df.write_parquet("days", partition_by="day")
+    table = run(
+        f'evaluate days --label y --score a --filter "{condition}" --filter "w > 1" --out -'
+    ).table
+    kept = df.filter(pl.col("w") > 1, day=datetime.date(2025, 1, 2))
+    assert_same(table, plm.evaluate(kept, label="y", scores="a"))
+
+
+def test_fairness_shows_and_writes_the_gaps(run):
+    line = f"fairness {IN} --sensitive sex --threshold 0.5"
+    assert "equalized_odds_ratio" in run(line).out
+    table = run(f"{line} --out - --gaps-out gaps.parquet --min-size 5").table
+    assert_same(pl.read_parquet("gaps.parquet"), plm.fairness_gaps(table, min_size=5))
+    assert "bpsn_auc" in run(f"{line} --metric bpsn_auc").out
+
+
+def test_report_writes_a_page_and_takes_gates(run, tmp_path):
+    outcome = run(f"report {IN} --by g --title Monthly --out r.html --require 'roc_auc > 0.99'")
+    assert (outcome.code, outcome.out) == (1, "")
+    assert "Monthly" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(run, command):
+    outcome = run(f"{command} --help")
+    assert outcome.code == 0
+    assert f"Example: plmetrics {command}" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("evaluate --by sexx", "There is no column 'sexx'. Did you mean 'sex'?"),
+        ("evaluate --metric roc", "Did you mean 'roc_auc'"),
+        ("evaluate --threshold high", "--threshold has the value 'high'"),
+        ("evaluate --threshold 1 --threshold 2", "MODEL=NUMBER"),
+        ("evaluate --filter 'w >'", "--filter 'w >' is not an SQL expression"),
+        ("evaluate --filter 'w + 1'", "not true or false"),
+        ("evaluate --filter \"k = 'x'\"", "cannot compare"),
+        ("evaluate --memory-limit 1MB", "--memory-limit is '1MB', which is too small"),
+        ("evaluate --storage-option hunter2", "--storage-option takes NAME=VALUE"),
+        ("evaluate --ci 95", "--ci is 95.0"),
+        ("evaluate --out m.xlsx", "Use .parquet, .csv, .json"),
+        ("evaluate --out nowhere/m.csv", "does not exist"),
+        ("evaluate --out ./in.parquet", "is one of the inputs"),
+        ("evaluate --scheduler ftp://", "--scheduler is 'ftp://'"),
+        ("operating-point", "exactly one of --maximize and --minimize"),
+        ("fairness --sensitive sex", "needs --threshold"),
+        ("fairness --sensitive sex --threshold 1 --out - --gaps-out -", "are the same"),
+        ("report", "--out report.html"),
+    ],
+)
+def test_bad_input_gets_one_line(run, line, message):
+    outcome = run(f"{line} {IN}")
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err
+    assert outcome.err.count("\n") == 1
+    assert "hunter2" not in outcome.err
+
+
+def test_bad_usage_exits_with_2(run):
+    assert run("evaluate in.parquet --score a").code == 2
+
+
+def test_a_missing_extra_gives_the_install_command(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    outcome = run(f"evaluate {IN} --scheduler tcp://127.0.0.1:1")
+    assert outcome.code == 3
+    assert "plmetrics[dask]" in outcome.err
+
+
+def test_a_fault_of_ours_does_not_read_as_a_failed_gate(run, monkeypatch):
+    monkeypatch.setattr("plmetrics.tables.evaluate.estimate", None)
+    assert run(f"evaluate {IN}").code == 3
+
+
+def python(*arguments):
+    return subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_the_module_runs_and_has_a_version():
+    assert python("-m", "plmetrics", "--version") == f"plmetrics {plm.__version__}\n"
+
+
+def test_importing_loads_no_heavy_library():
+    loaded = python("-c", "import plmetrics, sys; print(*sys.modules)").split()
+    assert not {"altair", "dask", "distributed", "numpy", "pyarrow", "typer"} & {*loaded}

@@ -1,0 +1,95 @@
+"""Curves, their thinning, and operating points."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_curve
+
+import plmetrics as plm
+from tests.oracles import cells, reference
+from tests.support import assert_same, scored, small_frames
+
+curves = partial(plm.curves, label="y", scores="s")
+best = partial(plm.operating_point, label="y", scores="s")
+CELLS = ["tp", "fp", "fn", "tn"]
+
+
+def test_the_curve_is_scikit_learns():
+    df = scored(digits=2).rename({"a": "s"})
+    expected = roc_curve(df["y"], df["s"], sample_weight=df["w"], drop_intermediate=False)
+    np.testing.assert_allclose(
+        curves(df, weight="w")["fpr", "recall", "threshold"].to_numpy().T, expected
+    )
+
+
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Decimal(9, 2), pl.Int16, pl.Boolean])
+def test_a_threshold_fed_back_gives_its_row(dtype):
+    df = scored(40, digits=1).with_columns(s=((pl.col("a") - 0.5) * 7).cast(dtype))
+    curve = curves(df)
+    assert_same(curves(df, thresholds=curve["threshold"].to_list()), curve)
+    for threshold, *counts in curve.select("threshold", *CELLS).rows():
+        table = plm.evaluate(df, label="y", scores="s", metrics=CELLS, threshold=threshold)
+        assert list(table[CELLS].row(0)) == counts
+
+
+@given(small_frames(), st.lists(st.floats(-1, 2), min_size=1, max_size=4))
+def test_given_thresholds_are_counted_exactly(df, thresholds):
+    table = curves(df, thresholds=thresholds, weight="k")
+    assert table["threshold"].to_list() == sorted(set(thresholds), reverse=True)
+    for threshold, *counts in table.select("threshold", *CELLS).rows():
+        assert tuple(counts) == cells(df["y"], df["s"], df["k"], threshold)
+
+
+def test_integers_that_a_float_would_merge_are_refused():
+    df = pl.DataFrame({"y": [0, 1], "s": [2**60, 2**60 + 1]})
+    assert plm.evaluate(df, label="y", scores="s")["roc_auc"].item() == 1
+    with pytest.raises(plm.InputError, match="same Float64"):
+        curves(df)
+
+
+@given(small_frames(), st.integers(2, 12), st.sampled_from([None, "k"]))
+def test_thinning_keeps_true_points_and_both_ends(df, most, weight):
+    full, thin = (
+        curves(df, by="g", weight=weight),
+        curves(df, by="g", weight=weight, max_points=most),
+    )
+    assert set(thin.rows()) <= set(full.rows())
+    for whole, kept in zip(full.partition_by("g"), thin.partition_by("g"), strict=True):
+        assert kept.height <= most
+        assert kept.equals(whole) or whole.height > most
+        assert (kept.row(0), kept.row(-1)) == (whole.row(0), whole.row(-1))
+
+
+def test_thinning_preserves_both_areas_when_positives_are_rare():
+    df = scored(200_000, prevalence=0.005).rename({"a": "s"})
+    thin, exact = curves(df, max_points=200), plm.evaluate(df, label="y", scores="s")
+    assert np.trapezoid(thin["recall"], thin["fpr"]) == pytest.approx(exact["roc_auc"][0], abs=1e-3)
+    steps = (thin["recall"].diff() * thin["precision"]).sum()
+    assert steps == pytest.approx(exact["average_precision"][0], rel=0.03)
+
+
+@given(small_frames(), st.floats(0, 1))
+def test_the_operating_point_is_the_first_best_row_that_qualifies(df, floor):
+    cost, where = pl.col("fp") + 3 * pl.col("fn"), pl.col("precision") >= floor
+    table = best(df, by="g", minimize=cost, where=where)
+    for row, curve in zip(
+        table.rows(named=True), curves(df, by="g").partition_by("g"), strict=True
+    ):
+        ranked = (
+            curve.with_columns(objective=cost).filter(where).sort("objective", maintain_order=True)
+        )
+        nothing = dict.fromkeys(row) | {"g": curve["g"][0], "model": "s"}
+        assert row == (ranked.row(0, named=True) if ranked.height else nothing)
+
+
+def test_an_objective_may_name_a_threshold_metric():
+    df = scored(80).rename({"a": "s"})
+    for name in ("mcc", "f_beta:2"):
+        values = [reference(name, df["y"], df["s"], threshold=own) or 0 for own in df["s"]]
+        assert best(df, maximize=name)["objective"].item() == pytest.approx(max(values))
+    with pytest.raises(plm.InputError, match="no curve column or threshold metric 'roc_auc'"):
+        best(df, maximize="roc_auc")
