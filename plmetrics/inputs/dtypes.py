@@ -5,6 +5,7 @@ for text that contradicts it, and stops at the first. That text joins the sample
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,11 +18,12 @@ from plmetrics.inputs.parsing import (
     DATE,
     FLOAT,
     INTEGER,
+    NOTHING,
     TEXT,
     WHOLE,
     Reading,
 )
-from plmetrics.inputs.storage import Storage
+from plmetrics.inputs.storage import READ_ERRORS, Storage
 from plmetrics.inputs.text import Dialect
 from plmetrics.inputs.values import column
 from plmetrics.inputs.wanted import Wanted
@@ -67,7 +69,7 @@ class _Column:
         """The first reading that the sample allows."""
         readings = [INTEGER, WHOLE, FLOAT, *[COMMA_FLOAT] * self.commas, BOOLEAN]
         if not self.number:
-            readings = [INTEGER, DATE, BOOLEAN, FLOAT] if self.key else [*readings, DATE]
+            readings = [INTEGER, DATE, BOOLEAN, FLOAT] if self.key else [NOTHING, *readings, DATE]
         flaws = {}
         for reading in readings:
             flaws[reading] = self.sample.filter(self.contradicts(reading, self.sample))
@@ -82,8 +84,10 @@ class _Column:
 
     def settled(self, reading: Reading) -> Reading | None:
         """The reading to use, if text that contradicts it could only be a bad value."""
-        if reading == TEXT or not self.as_is or self.key:
-            return reading if reading == TEXT else None
+        if reading == TEXT:
+            return reading
+        if self.key or not self.as_is:
+            return None
         values = self.sample.to_frame("text").select(reading.parse(_TEXT)).to_series().drop_nulls()
         # A label has two values.
         if values.n_unique() < (1 if self.number else 2):
@@ -101,7 +105,7 @@ def choose_readings(files: Files, wanted: Wanted, storage: Storage) -> dict[str,
     heads = []
     for dialect, paths in files:
         with storage.reading(paths[0]):
-            heads.append(dialect.scan(paths[:1], storage).head(_SAMPLE_ROWS).collect())
+            heads.append(dialect.texts(paths[:1], storage, n_rows=_SAMPLE_ROWS).collect())
     head = pl.concat(heads, how="diagonal")
     commas = all(dialect.separator != "," for dialect, _ in files)
     columns = [
@@ -145,13 +149,22 @@ def _first(
     files: Files, tests: Mapping[str, Test], storage: Storage
 ) -> tuple[str, pl.DataFrame] | None:
     """A file and some of its rows in which a column passes its test. Reading stops there."""
+
+    def search(dialect: Dialect, paths: Sequence[str]) -> pl.DataFrame:
+        names = [name for name in tests if name in dialect.names]
+        passes = (column(n).map_batches(tests[n], pl.Boolean, is_elementwise=True) for n in names)
+        rows = dialect.texts(paths, storage).select(map(column, names))
+        return rows.filter(pl.any_horizontal(passes)).head(1).collect()
+
     for dialect, paths in files:
-        own = {name: test for name, test in tests.items() if name in dialect.names}
-        passes = [column(n).map_batches(t, pl.Boolean, is_elementwise=True) for n, t in own.items()]
-        for path in paths if own else ():
+        if tests.keys().isdisjoint(dialect.names):
+            continue
+        # Usually there is nothing to find, and one query over all files shows it.
+        with suppress(*READ_ERRORS):
+            if len(paths) > 1 and search(dialect, paths).is_empty():
+                continue
+        for path in paths:
             with storage.reading(path):
-                rows = dialect.texts([path], storage).select(map(column, own))
-                found = rows.filter(pl.any_horizontal(passes)).head(1).collect()
-            if found.height:
-                return path, found
+                if (found := search(dialect, [path])).height:
+                    return path, found
     return None

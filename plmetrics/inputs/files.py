@@ -1,8 +1,7 @@
 """Bringing files, and the hive keys in their paths, to one schema."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,13 +15,11 @@ from plmetrics.inputs import parsing
 from plmetrics.inputs.dtypes import choose_readings
 from plmetrics.inputs.paths import format_of, hive_values, list_files, spelt_keys
 from plmetrics.inputs.scans import Kind, Scan
-from plmetrics.inputs.storage import Storage, without_secrets
+from plmetrics.inputs.storage import Storage, each, without_secrets
 from plmetrics.inputs.text import Dialect, sniff
 from plmetrics.inputs.values import column
 from plmetrics.inputs.wanted import Schema, Wanted
 from plmetrics.inputs.widening import common_dtype, widened
-
-_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,10 @@ def open_files(
         form, from_path = group.form, group.files[group.example].keys() & schema.keys()
         inputs = {name: column(name) for name in schema}
         if isinstance(form, Dialect):
-            inputs |= {n: readings[n].checked(inputs[n]) for n in schema if n in form.names}
+            inputs |= {
+                n: readings[n].checked(inputs[n])
+                for n in schema.keys() & readings.keys() - from_path
+            }
         kind = Kind(
             partial(form.scan, storage=storage),
             sized=isinstance(form, _Footer),
@@ -110,19 +110,10 @@ def _grouped(paths: Sequence[str], wanted: Wanted, storage: Storage) -> list[_Gr
             return _Footer(kind == "ipc", tuple(schema), tuple(schema.values()))
 
     groups: dict[object, _Group] = {}
-    for path, form in zip(paths, _each(form_of, paths), strict=True):
+    for path, form in zip(paths, each(form_of, paths, paths[0]), strict=True):
         hive = {key: value for key, value in hive_values(path).items() if key not in form.names}
         groups.setdefault((form, *hive), _Group(form, {})).files[path] = hive
     return list(groups.values())
-
-
-def _each(look: Callable[[str], Any], paths: Sequence[str]) -> Iterator[Any]:
-    """Look at each file, and at many at once where most of the time is spent waiting."""
-    if "://" not in paths[0]:
-        yield from map(look, paths)
-        return
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        yield from pool.map(look, paths)
 
 
 def _from_first_rows(group: _Group, storage: Storage) -> _Group:

@@ -37,7 +37,7 @@ def _converted(columns: list[tuple[str, Any]], wanted: Wanted) -> pl.DataFrame:
     wanted.check([name for name, _ in columns])
     converted = {}
     for name, values in columns:
-        if not (wanted.selectors or name in wanted.names):
+        if wanted.names and not wanted.selectors and name not in wanted.names:
             continue
         if name in converted:
             raise InputError(f"The table has two columns named {name!r}. Rename one of them.")

@@ -15,7 +15,7 @@ from plmetrics.execution.runner import Runner
 from plmetrics.execution.scratch import Folder
 from plmetrics.inputs.scans import Scan, count_rows, rows_of
 from plmetrics.inputs.source import Source
-from plmetrics.inputs.storage import READ_ERRORS, Storage, reason_of
+from plmetrics.inputs.storage import READ_ERRORS, Storage, each, reason_of
 from plmetrics.inputs.wanted import Wanted
 
 Select = Callable[[pl.LazyFrame], pl.LazyFrame]
@@ -127,7 +127,8 @@ def load(
             frame = reader.read(scans, total, None)
             return lambda _: Chunks.of(frame, whole)
         runner = shared(total)
-        windows = list(_windows(scans, [reader.count([scan]) for scan in scans], runner.rows))
+        sizes = each(reader.count, ([scan] for scan in scans), scans[0].path)
+        windows = list(_windows(scans, sizes, runner.rows))
         return lambda columns: Chunks(
             [partial(reader.read, own, runner.rows, columns) for own in windows], runner
         )

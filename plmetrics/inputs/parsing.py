@@ -65,6 +65,7 @@ class Reading:
 
 TEXT, BOOLEAN, DATE = Reading(pl.String()), Reading(pl.Boolean()), Reading(pl.Date())
 INTEGER, WHOLE, FLOAT = Reading(pl.Int64()), Reading(pl.Int128()), Reading(pl.Float64())
+NOTHING = Reading(pl.Null())
 COMMA_FLOAT = Reading(pl.Float64(), decimal_comma=True)
 
 

@@ -1,17 +1,22 @@
 """Options for an object store, and read errors that name the file but no credential."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 from urllib.parse import quote
 
 import polars as pl
 
 from plmetrics.errors import InputError, ScratchError
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+_REQUESTS_AT_ONCE = 16
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s@]*:[^/\s@]*@|\?[^\s'\"/]*=[^\s'\"]*")
 _PUBLIC_OPTIONS = re.compile(r"region|endpoint|allow|retr|timeout|style|skip", re.IGNORECASE)
 
@@ -25,6 +30,14 @@ def reason_of(error: BaseException) -> str:
 def without_secrets(text: str) -> str:
     """Remove passwords and signed queries from the URLs in some text."""
     return _URL_SECRETS.sub("", text) if "://" in text else text
+
+
+def each(look: Callable[[T], R], files: Iterable[T], place: str) -> list[R]:
+    """Look at each file, and at many at once if the `place` where they are is remote."""
+    if "://" not in place:
+        return list(map(look, files))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(look, files))
 
 
 @dataclass(frozen=True)
@@ -63,16 +76,20 @@ class Storage:
         except ScratchError:
             raise
         except InputError as error:
-            self.fail(f"In {path!r}: {error}")
+            self.fail(f"In {path!r}: {reason_of(error)}.")
         except (*READ_ERRORS, ValueError) as error:
-            self.fail(f"Cannot read {path!r}: {reason_of(error)}. {_remedy(path, error)}")
+            self.fail(f"Cannot read {path!r}: {_trouble(path, reason_of(error))}")
 
 
-def _remedy(path: str, error: BaseException) -> str:
-    if re.search("utf-?8", str(error), re.IGNORECASE):
-        return "Save it as UTF-8."
-    if "more fields" in str(error):
-        return "Put quotes around the values that hold the separator."
+def _trouble(path: str, reason: str) -> str:
+    """What is wrong with a file, and how to mend it."""
+    if re.search("utf-?8", reason, re.IGNORECASE):
+        return f"{reason}. Save it as UTF-8."
+    if re.search("more fields|CSV file contained column names", reason):
+        return (
+            "a row has more fields than the header. Name every column, and put quotes around the "
+            "values that hold the separator."
+        )
     if "://" in path:
-        return "Check the URL, `storage_options` and that the file is whole."
-    return "Repair or replace it, or leave it out."
+        return f"{reason}. Check the URL, `storage_options` and that the file is whole."
+    return f"{reason}. Repair or replace it, or leave it out."

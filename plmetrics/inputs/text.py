@@ -2,8 +2,8 @@
 
 import csv
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -84,9 +84,7 @@ def _headers(lines: Sequence[str], wanted: Collection[str]) -> Iterator[Dialect]
     for skip, line in enumerate(lines):
         # The rows below settle a header that holds two separators, unless they are irregular.
         for sample in (line, "\n".join(lines[skip : skip + 5])) if line.strip() else ():
-            separator = ","
-            with suppress(csv.Error):
-                separator = csv.Sniffer().sniff(sample[:_SNIFFED], ",;\t|").delimiter
+            separator = _separator(sample[:_SNIFFED])
             rest = (f"{own}\n" for own in lines[skip:])
             fields = csv.reader(rest, delimiter=separator, skipinitialspace=True)
             try:
@@ -95,3 +93,11 @@ def _headers(lines: Sequence[str], wanted: Collection[str]) -> Iterator[Dialect]
                 continue
             names = (n if (own := spelt.get(n.casefold(), n)) in found else own for n in found)
             yield Dialect(separator, skip + fields.line_num, tuple(names))
+
+
+@lru_cache(maxsize=64)
+def _separator(sample: str) -> str:
+    try:
+        return csv.Sniffer().sniff(sample, ",;\t|").delimiter
+    except csv.Error:
+        return ","

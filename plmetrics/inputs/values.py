@@ -136,7 +136,7 @@ def positive_value(rules: Rules, dtype: pl.DataType) -> Any:
 
 def is_positive(rules: Rules, label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Whether a checked label is the positive one."""
-    if rules.pos_label is None:
+    if rules.pos_label is None or dtype == pl.Null:
         return label if dtype == pl.Boolean else label == 1
     return label == pl.lit(positive_value(rules, dtype), None if dtype in _TEXT else dtype)
 

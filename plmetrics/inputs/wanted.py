@@ -36,9 +36,9 @@ class Wanted:
         return [own for own in self._inputs if not isinstance(own, str)]
 
     def used_as_is(self, name: str) -> bool:
-        """Whether a column is named, and no expression computes anything from it."""
+        """Whether no selector can see a column's dtype, and nothing is computed from it."""
         uses = [expr for expr in self.exprs if name in Wanted([expr]).names]
-        return bool(uses) and all(plain_name(expr) == name for expr in uses)
+        return not self.selectors and all(plain_name(expr) == name for expr in uses)
 
     def check(self, columns: Collection[str]) -> None:
         """Refuse a name that is not among the columns."""
@@ -48,7 +48,8 @@ class Wanted:
     def among(self, schema: Schema) -> list[str]:
         """The columns of a schema that are needed, in its order."""
         picks = [resolve(selector, schema) for selector in self.selectors]
-        needed = {*self.names}.union(*picks)
+        # Constants alone still need the rows.
+        needed = {*self.names}.union(*picks) or {*list(schema)[:1]}
         kept = {name: dtype for name, dtype in schema.items() if name in needed}
         try:
             same = picks == [resolve(selector, kept) for selector in self.selectors]
@@ -72,8 +73,10 @@ def resolve(expr: pl.Expr, schema: Schema) -> pl.Schema:
     try:
         return pl.LazyFrame(schema=schema).select(expr).collect_schema()
     except pl.exceptions.PolarsError as error:
-        message = f"Cannot compute {expr}: {reason_of(error)}. Correct the expression."
-        raise InputError(message) from None
+        problem = f"{reason_of(error)}. Correct the expression."
+        if "date/datetime/time' to a string" in problem:
+            problem = "it compares a date with text. In SQL, write DATE '2024-01-31'."
+        raise InputError(f"Cannot compute {expr}: {problem}") from None
 
 
 def _leaves(expr: pl.Expr) -> Sequence[str | pl.Expr]:

@@ -140,11 +140,13 @@ def test_a_column_may_be_wholly_missing(column, gap):
     assert result.select("n", "dropped", "roc_auc", "brier").row(0) == (0, 8, None, None)
 
 
-def test_constants_and_expressions():
+def test_constants_and_expressions(tmp_path):
     result = evaluate(ROWS, label=pl.col("y") == 0, scores=-pl.col("s"), weight=pl.lit(2))
     assert result.select("n", "roc_auc").equals(evaluate(ROWS).select("n", "roc_auc"))
-    result = evaluate(ROWS, label=pl.lit(True), scores=pl.lit(0.5), by=pl.lit("all").alias("k"))
-    assert result.select("k", "n").row(0) == ("all", 8)
+    write(tmp_path, {"a.parquet": ROWS, "a.csv": ROWS})
+    for data in (ROWS, ROWS.to_arrow(), *tmp_path.iterdir()):
+        result = evaluate(data, label=pl.lit(True), scores=pl.lit(0.5), by=pl.lit("all").alias("k"))
+        assert result.select("k", "n").row(0) == ("all", 8)
 
 
 ODD = ["*", "^a$", "", " a.b ", "cs.x", "label", "weight", "score0", "key0", "group", "0:y"]

@@ -82,6 +82,7 @@ def test_filters_on_partitions(condition, rows, tmp_path):
         (pl.col("s") + 1, "not true or false"),
         (pl.col("gg") == 1, "Did you mean 'g'"),
         (pl.col("g") > 1, "Cannot compute"),
+        (pl.col("y").cast(pl.Date) > pl.lit("2024-05-01"), "write DATE '2024-01-31'"),
     ],
 )
 def test_bad_filters(condition, message):

@@ -126,6 +126,7 @@ def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
         (CSV.replace("b", "é").encode("cp1252"), "UTF-8"),
         ((CSV + "1,0.5,a\n" * 100 + "1,0.5,é").encode("cp1252"), "UTF-8"),
         (CSV.replace("g", "s"), "Two columns are named 's'"),
+        ("y,s\n1,0,0.5\n2,1,0.7\n", "more fields.*Name every column"),
         (CSV + "1,0,5,a\n", "more fields.*quotes"),
         (CSV + '1,0.5,"a\n1,0.5,a\n', "column 'g'"),
         (CSV.replace("0.125", "12%"), "'s' has the value '12%', which is not plainly a number"),
@@ -143,6 +144,16 @@ def test_errors_name_the_file(text, message, tmp_path):
         evaluate(csv(tmp_path, text))
 
 
+@pytest.mark.parametrize("pos_label", [None, "fraud"])
+def test_a_header_alone_is_an_empty_table(pos_label, tmp_path):
+    assert evaluate(csv(tmp_path, "y,s\n"), pos_label=pos_label)["n"].item() == 0
+
+
+def test_selectors_see_exact_dtypes(tmp_path):
+    result = evaluate(csv(tmp_path, CSV), scores=cs.float(), by=cs.string())
+    assert_same(result, evaluate(ROWS, by="g"))
+
+
 def test_a_mistyped_column_gets_the_nearest_names(tmp_path):
     with pytest.raises(plm.InputError, match=r"no column 'ss'. Did you mean 's'"):
         evaluate(csv(tmp_path, SEMICOLONS), label="ss", scores="yy")
@@ -151,6 +162,6 @@ def test_a_mistyped_column_gets_the_nearest_names(tmp_path):
 @pytest.mark.parametrize(("by", "passes"), [([], 0), (["g"], 0), (["i", "j"], 1)])
 def test_the_call_reads_past_the_sample_only_to_type_keys(by, passes, tmp_path, monkeypatch):
     path, scans, texts = csv(tmp_path, ROWS.with_columns(i=1, j=2).write_csv()), [], Dialect.texts
-    monkeypatch.setattr(Dialect, "texts", lambda *own: scans.append(own) or texts(*own))
+    monkeypatch.setattr(Dialect, "texts", lambda *a, **k: scans.append(a) or texts(*a, **k))
     plm.evaluate(path, label="y", scores="s", by=by)
     assert len(scans) == 1 + passes
