@@ -38,7 +38,8 @@ class Population:
         raw[label] = self.signal(deviate[label])
         if self.step:
             raw = np.round(raw / self.step) * self.step
-        return 1 / (1 + np.exp(1.5 * (1 - raw)))
+        score: Floats = 1 / (1 + np.exp(1.5 * (1 - raw)))
+        return score
 
     @cached_property
     def whole(self) -> pl.DataFrame:

@@ -71,3 +71,10 @@ def test_draws_have_the_moments_of_summed_poisson_weights_and_are_uncorrelated()
     assert draws.mean(axis=0) == pytest.approx(weight, rel=0.02)
     assert draws.var(axis=0) == pytest.approx(squares, rel=0.05)
     assert np.corrcoef(draws[:, 1:].T) == pytest.approx(np.eye(5), abs=0.02)
+
+
+def test_splitting_many_groups_into_tasks_keeps_their_values():
+    # So many resampled bins leave room for only about 130 groups in a task.
+    options = {"metrics": ["tp", "ece"], "by": pl.col("id") % 300}
+    plain = plm.evaluate(scored(3000), label="y", scores="a", **options)
+    assert_same(resampled(scored(3000), resamples=200, **options)[plain.columns], plain)
