@@ -59,12 +59,12 @@ def small_parts(rows):
     """Run as if memory held only so many rows."""
     real = Resources.runners
 
-    def runners(self, row_bytes):
-        return real(self, 1)
+    def runners(self, row_bytes, height):
+        return real(self, 1, height)
 
-    with mock.patch.object(Resources, "runners", runners):  # noqa: SIM117
-        with mock.patch.object(memory, "budget", lambda limit: rows):
-            yield
+    budget = mock.patch.object(memory, "budget", return_value=rows)
+    with mock.patch.object(Resources, "runners", runners), budget:
+        yield
 
 
 def assert_same(left, right, tolerance=1e-12):

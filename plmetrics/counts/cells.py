@@ -26,7 +26,11 @@ def by_flags(
         combination = bits[0][span].view(np.uint8)
         for own in bits[1:]:
             combination = combination + combination + own[span].view(np.uint8)
-        return combination if groups == 1 else (group[span] << len(bits)) + combination
+        if groups == 1:
+            return combination
+        cells: Ints = np.left_shift(group[span], len(bits), dtype=np.uint32, casting="unsafe")
+        cells += combination
+        return cells
 
     summed = [None, *(rows[name].to_numpy() for name in weights)]
     return tally(rows.height, groups << len(bits), cell, summed).reshape(len(summed), groups, -1)

@@ -12,7 +12,15 @@ from plmetrics.counts.steps import Columns, Steps
 from plmetrics.counts.totals import ROW, sum_by_bin, weighted
 from plmetrics.errors import InputError
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import Array, Floats, Ints, filled, in_spans, running_sums
+from plmetrics.execution.arrays import (
+    Array,
+    Floats,
+    Ints,
+    filled,
+    in_spans,
+    run_numbers,
+    running_sums,
+)
 from plmetrics.metrics import parse_metrics
 
 Reduce = Callable[[pl.DataFrame, Steps, bool], pl.DataFrame]
@@ -30,10 +38,12 @@ def curve_schema(*, weighted: bool) -> dict[str, pl.DataType]:
 
 def _points(sizes: Ints, threshold: Floats, tp: Array, fp: Array, totals: Columns) -> pl.DataFrame:
     """Complete curves of the given `sizes` from their running counts and their `totals`."""
-    group = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
+    group = run_numbers(sizes)
 
     def rest(total: Floats, counts: Array) -> Array:
         total = total.astype(counts.dtype)
+        if len(total) == 1:
+            return filled(len(group), counts.dtype, lambda span: total - counts[span])
         return filled(len(group), counts.dtype, lambda span: total.take(group[span]) - counts[span])
 
     cells = pl.DataFrame(

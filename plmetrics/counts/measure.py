@@ -35,9 +35,18 @@ class Measured:
         return self.sums[name + SQUARED if "square" in self.block.weights else name]
 
 
-def values_of(metrics: Sequence[Metric], sums: Columns) -> pl.DataFrame:
-    """Finish metrics from their terms."""
-    return pl.DataFrame(sums).select(metric.value for metric in metrics)
+def values_of(metrics: Sequence[Metric], sums: Columns | pl.DataFrame) -> pl.DataFrame:
+    """Finish metrics from their terms, as `Metric.value` does but with less overhead."""
+    if not isinstance(sums, pl.DataFrame):
+        names = {name for metric in metrics for name in metric.reads}
+        sums = pl.DataFrame([pl.Series(name, sums[name]) for name in names])
+    found = sums.select_seq(metric.formula.value.alias(metric.name) for metric in metrics)
+    return pl.DataFrame(
+        [
+            pl.Series(own.name, own.to_numpy().clip(*metric.definition.bounds), nan_to_null=True)
+            for metric, own in zip(metrics, found.get_columns(), strict=True)
+        ]
+    )
 
 
 def measure(

@@ -19,6 +19,7 @@ from plmetrics.execution.arrays import (
     extremes,
     in_spans,
     lengths,
+    run_numbers,
     sort_keys,
     take,
 )
@@ -36,8 +37,8 @@ class Order:
 
 def _numbers(score: pl.Series) -> Array:
     """The scores as machine numbers in the same order."""
-    score = score.to_physical()
-    if score.dtype in (pl.Int128, pl.UInt128):
+    if score.dtype in (pl.Decimal, pl.Int128, pl.UInt128):
+        score = score.to_physical()
         narrow = score.cast(pl.Int64, strict=False)
         score = score.rank("dense") if narrow.has_nulls() else narrow
     return score.to_numpy()
@@ -135,7 +136,7 @@ def _settle(
     if not (linked[:-1] & (exact[:-1] != exact[1:])).any():
         return
     starts = np.append(0, np.flatnonzero(~linked[:-1]) + 1)
-    run = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths(starts, len(at)))
+    run = run_numbers(lengths(starts, len(at)))
     mask = (1 << dropped) - 1
     inner = _order(
         exact,

@@ -60,7 +60,7 @@ def probe(column: pl.Series, values: pl.Series) -> tuple[Ints, Ints] | None:
         return None
     known, bits = _words(values), min(len(values).bit_length() + 7, 19)
     odd = max(_ODD, key=lambda own: len(np.unique(_slots(known, own, bits))))
-    number = np.zeros(1 << bits, np.uint16)
+    number = np.zeros(1 << bits, np.intp)
     number[_slots(known, odd, bits)] = np.arange(len(known))
     numbers, parts = np.empty(len(column), np.uint32), np.ascontiguousarray(known.T)
 
@@ -68,16 +68,15 @@ def probe(column: pl.Series, values: pl.Series) -> tuple[Ints, Ints] | None:
         start, words = piece
         found = number.take(_slots(words, odd, bits), mode="clip")
         numbers[start : start + len(words)] = found
-        at = found.astype(np.intp)
-        wrong = parts[0].take(at, mode="clip") != words[:, 0]
+        wrong = parts[0].take(found, mode="clip") != words[:, 0]
         if len(parts) > 1:
-            wrong |= parts[1].take(at, mode="clip") != words[:, 1]
+            wrong |= parts[1].take(found, mode="clip") != words[:, 1]
         return np.flatnonzero(wrong) + start
 
     pieces, start = [], 0
     for words in map(_words, filter(len, column.get_chunks())):
         pieces += [
-            (start + at, words[at : at + SPAN // 2]) for at in range(0, len(words), SPAN // 2)
+            (start + at, words[at : at + 2 * SPAN]) for at in range(0, len(words), 2 * SPAN)
         ]
         start += len(words)
     missed = each(find, pieces, len(column))

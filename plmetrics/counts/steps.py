@@ -148,7 +148,7 @@ def cut(rows: pl.DataFrame, groups: int, *, every: bool, locate: bool) -> Cuts:
     group = rows["group"].to_numpy() if groups > 1 else None
     order = order_rows(rows["score"], as_bools(rows["label"]), group, groups, locate=locate)
     found = _every_score(order) if every else _positive_scores(order)
-    closing = np.searchsorted(found[0], order.ends, side="right")
+    closing = np.searchsorted(found[0], order.ends.astype(np.int32), side="right")
     starts = np.arange(groups)
     starts[1:] += closing[:-1]
     ordinary = np.ones(len(found[0]) + groups, np.bool_)

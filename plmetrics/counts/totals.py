@@ -41,10 +41,11 @@ def _equal_bins(score: pl.Series, bins: int) -> pl.Series:
 def sum_by_bin(block: Block, values: Mapping[str, pl.Expr], bins: pl.Expr) -> pl.DataFrame:
     """Sum values by `group` and `bin`, for the bins that have rows."""
     sums = [value.sum().cast(pl.Float64).alias(name) for name, value in values.items()]
+    alone = block.groups == 1
 
     def add(chunk: pl.DataFrame) -> pl.DataFrame:
         query = chunk.lazy().with_columns(bin=bins)
-        if block.groups == 1:
+        if alone:
             return queries.collect(
                 query.group_by("bin").agg(sums).with_columns(group=0), len(chunk)
             )

@@ -61,9 +61,9 @@ def take(values: Array, at: Ints) -> Array:
 
 def extremes(values: Array) -> Array:
     """The least and the greatest value, which are NaN if any is, and 0 if there are none."""
-    found = in_spans(len(values), lambda span: (values[span].min(), values[span].max()), 2 * SPAN)
-    ends = np.array(found or [0], values.dtype)
-    return np.array([ends.min(), ends.max()])
+    if len(values) > 2 * SPAN:
+        values = np.concatenate(in_spans(len(values), lambda own: extremes(values[own]), 2 * SPAN))
+    return np.array([values.min(), values.max()] if len(values) else [0, 0], values.dtype)
 
 
 def as_bools(column: pl.Series) -> Bools:
@@ -112,6 +112,13 @@ def lengths(starts: Ints, total: int) -> Ints:
     np.subtract(starts[1:], starts[:-1], out=out[:-1])
     out[-1:] = total - starts[-1:]
     return out
+
+
+def run_numbers(sizes: Ints) -> Ints:
+    """For runs of the given sizes, the number of the run that each item is in."""
+    if len(sizes) == 1:
+        return np.zeros(sizes[0], np.uint32)  # This takes no memory until it is written to.
+    return np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
 
 
 def run_sums(values: Floats, starts: Ints, sizes: Ints | None = None) -> Floats:
@@ -186,7 +193,7 @@ def tally(
 ) -> Floats:
     """Sum each of `weights` (`None` counts rows) by the `cell` of each span's rows."""
     exact = all(own is None for own in weights)
-    size = max(SPAN if exact else _PLAIN_SUM, 8 * cells)
+    size = max(2 * SPAN if exact else _PLAIN_SUM, 8 * cells)
 
     def summed(at: Ints, values: Floats | None) -> Array:
         if values is None or size <= _PLAIN_SUM:

@@ -55,8 +55,10 @@ def container_room(
     return min(rooms, default=None)
 
 
-def budget(limit: int | None) -> int:
+def budget(limit: int | None, needed: int | None = None) -> int:
     """The bytes that this process can still spend on rows, within `limit` if there is one."""
+    if needed is not None and needed <= _LEAST_BUDGET:
+        return _LEAST_BUDGET  # Looking it up would take longer than so small a job.
     if limit is None:
         rooms = (psutil.virtual_memory().available, container_room())
         room = int(0.7 * min(room for room in rooms if room is not None))

@@ -6,17 +6,17 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 # Below this many rows, starting the streaming engine costs more than it saves.
-_STREAM_FROM = 200_000
+STREAM_FROM = 200_000
 
 
 def collect(query: pl.LazyFrame, rows: int) -> pl.DataFrame:
     """Run a query that reads about `rows` rows."""
-    return query.collect(engine="streaming" if rows >= _STREAM_FROM else "in-memory")
+    return query.collect(engine="streaming" if rows >= STREAM_FROM else "in-memory")
 
 
 def select(frame: pl.DataFrame, exprs: Iterable[pl.Expr]) -> pl.DataFrame:
     """`frame.select`, in cache-sized pieces when the frame is large."""
-    if frame.height < _STREAM_FROM:
+    if frame.height < STREAM_FROM:
         return frame.select(exprs)
     return collect(frame.lazy().select(exprs), frame.height)
 
@@ -38,7 +38,7 @@ def add_up(
     for frame in frames:
         held.append(frame)
         waiting += frame.height
-        if waiting > max(held[0].height, min(_STREAM_FROM, most or _STREAM_FROM)):
+        if waiting > max(held[0].height, min(STREAM_FROM, most or STREAM_FROM)):
             held, waiting = [summed(held)], 0
         if most is not None and held[0].height > most:
             return None

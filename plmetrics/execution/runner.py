@@ -102,15 +102,17 @@ class Resources:
             )
 
     @contextmanager
-    def runners(self, row_bytes: int) -> Iterator[tuple[Runner | None, Runner]]:
+    def runners(self, row_bytes: int, height: int | None) -> Iterator[tuple[Runner | None, Runner]]:
         """Give a runner for data that fits in memory as a whole, and one for all other data.
 
-        `row_bytes` is what a task needs per row. On a cluster there is only the second.
+        `row_bytes` is what a task needs per row, and `height` the number of rows if it is known.
+        On a cluster there is only the second.
         """
         root = cache(partial(Folder, self.scratch))
         try:
             if self.executor is None:
-                rows = min(memory.budget(self.memory_limit) // row_bytes, _MOST_ROWS)
+                needed = None if height is None else height * row_bytes
+                rows = min(memory.budget(self.memory_limit, needed) // row_bytes, _MOST_ROWS)
                 cores = pl.thread_pool_size()
                 threads = max(1, min(cores, rows // _SMALL_TASK))
                 parts = Runner(min(rows // threads, _LARGEST_TASK), threads, root)

@@ -95,9 +95,11 @@ def metrics_expression(
         rules = rules.serving(metrics, threshold)
         fields = {metric.name: metric.dtype(weighted=bool(rules.weights)) for metric in metrics}
 
-        def finish(sums: pl.DataFrame) -> pl.Series:
-            found = sums.select(metric.value.cast(fields[metric.name]) for metric in metrics)
-            return found.to_struct() if struct else found.to_series()
+        def finish(sums: Any) -> pl.Series:
+            from plmetrics.counts.measure import values_of
+
+            found = [own.cast(fields[own.name]) for own in values_of(metrics, sums)]
+            return pl.DataFrame(found).to_struct() if struct else found[0]
 
         def compute(lists: Sequence[pl.Series]) -> pl.Series:
             from plmetrics.expressions.lists import measure_lists

@@ -8,7 +8,9 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.curve import curve_schema, each_curve
 from plmetrics.counts.measure import measure
+from plmetrics.counts.steps import Columns
 from plmetrics.errors import InputError
+from plmetrics.execution.arrays import run_numbers
 from plmetrics.execution.chunks import Chunks
 from plmetrics.inputs.rows import clean, of_model
 from plmetrics.inputs.values import Rules
@@ -18,14 +20,15 @@ from plmetrics.metrics import Metric
 def _block(lists: Sequence[pl.Series], rules: Rules) -> Block:
     groups = 0 if any(own.is_empty() for own in lists) else max(map(len, lists))
     lists = [own if len(own) == groups else own.new_from_index(0, groups) for own in lists]
-    columns = [own.explode(empty_as_null=False, keep_nulls=False) for own in lists]
-    if groups == 1:
+    if groups == 1 and not any(own.has_nulls() for own in lists):
+        columns = [own[0] for own in lists]
         sizes = [np.array([len(own)]) for own in columns]
     else:
+        columns = [own.explode(empty_as_null=False, keep_nulls=False) for own in lists]
         sizes = [own.list.len().fill_null(0).to_numpy() for own in lists]
     # A constant, such as a weight of `pl.lit(2)`, arrives as one value for each group.
     size = next((own for own in sizes if (own != 1).any()), sizes[0])
-    group = pl.Series("group", np.repeat(np.arange(groups, dtype=np.uint32), size))
+    group = pl.Series("group", run_numbers(size))
     rows = [group]
     for name, column, own in zip(("score0", "label", "weight"), columns, sizes, strict=False):
         if own is not size and (own != size).any():
@@ -40,15 +43,12 @@ def _block(lists: Sequence[pl.Series], rules: Rules) -> Block:
     return Block(Chunks.of(cleaned), pl.DataFrame(height=groups), rules.weights)
 
 
-def measure_lists(
-    lists: Sequence[pl.Series], rules: Rules, metrics: Sequence[Metric]
-) -> pl.DataFrame:
+def measure_lists(lists: Sequence[pl.Series], rules: Rules, metrics: Sequence[Metric]) -> Columns:
     """The metrics' terms, for each list of scores, labels and weights."""
     block = _block(lists, rules)
     if block.groups:
-        return pl.DataFrame(measure(block, metrics).sums)
-    names = {name for metric in metrics for name in metric.value.meta.root_names()}
-    return pl.DataFrame(schema=dict.fromkeys(names, pl.Float64))
+        return measure(block, metrics).sums
+    return {name: np.empty(0) for metric in metrics for name in metric.reads}
 
 
 def curves_of_lists(lists: Sequence[pl.Series], rules: Rules) -> pl.Series:

@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 
 from plmetrics.inputs import values
+from plmetrics.inputs.checks import check_negatives, check_values
 from plmetrics.inputs.values import Rules
 from plmetrics.metrics import Metric
 from plmetrics.metrics.definition import CLASSES, Row, RowTerm, terms_of
@@ -38,7 +39,7 @@ def summed(
         own.map_batches(partial(_checked, rules, role), own_dtype, is_elementwise=True)
         for role, (own, own_dtype) in zip(("score", "label", "weight"), inputs, strict=False)
     ]
-    needed = {name for metric in metrics for name in metric.value.meta.root_names()}
+    needed = {name for metric in metrics for name in metric.reads}
     first, *others = [*terms_of(metrics, RowTerm), *(own for own in CLASSES if own.name in needed)]
     # One sum reads the inputs through the checks, which is enough for all.
     fields = [total(first, *checked), *(total(own, *(e for e, _ in inputs)) for own in others)]
@@ -50,7 +51,7 @@ def summed(
     def finished(groups: pl.Series) -> pl.Series:
         sums = groups.struct.unnest()
         if named:
-            _check_negatives(rules, sums["least label"], sums["greatest label"])
+            _check_extremes(rules, sums["least label"], sums["greatest label"])
         return finish(sums)
 
     return pl.struct(fields).map_batches(finished, dtype, is_elementwise=True)
@@ -58,19 +59,13 @@ def summed(
 
 def _checked(rules: Rules, role: str, column: pl.Series) -> pl.Series:
     name = {"score": rules.scores[0], "label": rules.label}.get(role, str(rules.weight))
-    values.check_missing(rules, role, name, column)
-    if role == "score":
-        values.check_probabilities(rules, name, column)
-    elif role == "weight":
-        values.check_weights(rules, column.cast(pl.Float64))
-    elif rules.pos_label is None:
-        values.check_labels(rules, column)
+    check_values(rules, role, name, column)
     return column
 
 
-def _check_negatives(rules: Rules, least: pl.Series, greatest: pl.Series) -> None:
+def _check_extremes(rules: Rules, least: pl.Series, greatest: pl.Series) -> None:
     """A group has one negative label if its least is its greatest."""
     group = pl.int_range(len(least), eager=True)
     positive = pl.Series([values.positive_value(rules, least.dtype)]).cast(least.dtype)
     labels = pl.concat([least, greatest, positive.new_from_index(0, len(least))])
-    values.check_labels(rules, labels, pl.concat([group] * 3))
+    check_negatives(rules, labels, pl.concat([group] * 3))

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from plmetrics.inputs import values
-from plmetrics.inputs.values import Rules, as_number, is_missing, threshold_for
+from plmetrics.execution import queries
+from plmetrics.inputs.checks import check_negatives, check_values
+from plmetrics.inputs.values import Rules, as_number, is_missing, is_positive, threshold_for
 
 
 def clean(raw: pl.DataFrame, rules: Rules, group: pl.Series | None = None) -> pl.DataFrame:
@@ -15,29 +16,25 @@ def clean(raw: pl.DataFrame, rules: Rules, group: pl.Series | None = None) -> pl
     """
     schema = raw.schema
     label, columns = pl.col("label"), []
-    absent = [is_missing(label, schema["label"])] * values.check_missing(
+    absent = [is_missing(label, schema["label"])] * check_values(
         rules, "label", rules.label, raw["label"]
     )
-    values.check_labels(rules, raw["label"], group)
+    check_negatives(rules, raw["label"], group)
     if schema["label"] != pl.Boolean or rules.pos_label is not None:
-        columns.append(values.is_positive(rules, label, schema["label"]).cast(pl.Boolean))
+        columns.append(is_positive(rules, label, schema["label"]).cast(pl.Boolean))
 
     if rules.weight is not None:
         weight = raw["weight"].cast(pl.Float64)
-        if values.check_missing(rules, "weight", rules.weight, weight):
-            absent.append(is_missing(pl.col("weight"), schema["weight"]))
-        values.check_weights(rules, weight)
-        columns.append(pl.lit(weight))
-        if rules.squares:
-            columns.append(pl.lit(weight * weight).alias("square"))
+        if check_values(rules, "weight", rules.weight, weight):
+            absent.append(is_missing(pl.col("weight"), weight.dtype))
+        raw = raw.with_columns(
+            weight, *([(weight * weight).alias("square")] if rules.squares else [])
+        )
 
     for index, name in enumerate(rules.scores):
         own = f"score{index}"
         dtype, score = schema[own], as_number(pl.col(own), schema[own])
-        gaps = [is_missing(pl.col(own), dtype)] * values.check_missing(
-            rules, "score", name, raw[own]
-        )
-        values.check_probabilities(rules, name, raw[own])
+        gaps = [is_missing(pl.col(own), dtype)] * check_values(rules, "score", name, raw[own])
         if rules.selects:
             columns.append(_selected(raw, rules, name, score).alias(f"selected{index}"))
         if dtype == pl.Float16:
@@ -46,7 +43,10 @@ def clean(raw: pl.DataFrame, rules: Rules, group: pl.Series | None = None) -> pl
             score = pl.when(~pl.any_horizontal(*gaps, *absent)).then(score)
         if not score.meta.is_column():
             columns.append(score.alias(own))
-    return raw.with_columns(columns) if columns else raw
+    if not columns:
+        return raw
+    made = queries.select(raw, columns)
+    return made.hstack([own for own in raw if own.name not in made.columns])
 
 
 def _selected(raw: pl.DataFrame, rules: Rules, name: str, score: pl.Expr) -> pl.Expr:

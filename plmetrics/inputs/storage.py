@@ -17,7 +17,9 @@ R = TypeVar("R")
 
 READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _REQUESTS_AT_ONCE = 16
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s@]*:[^/\s@]*@|\?[^\s'\"/]*=[^\s'\"]*")
+_URL_SECRETS = re.compile(
+    r"(?:(?<=://)[^/\s@]*:|(?<=http://)|(?<=https://))[^/\s@]*@|\?[^\s'\"/]*=[^\s'\"]*"
+)
 _PUBLIC_OPTIONS = re.compile(r"region|endpoint|allow|retr|timeout|style|skip", re.IGNORECASE)
 
 

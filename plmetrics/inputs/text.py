@@ -1,6 +1,7 @@
 """Finding the separator and header of a CSV file, and scanning it as text."""
 
 import csv
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -28,6 +29,8 @@ class Dialect:
 
     def texts(self, paths: Sequence[str], storage: Storage, **options: Any) -> pl.LazyFrame:
         """All columns as text."""
+        # By default Polars reads hundreds of megabytes ahead, whatever the memory limit.
+        os.environ.setdefault("POLARS_CSV_CHUNK_SIZE", str(1 << 21))
         return pl.scan_csv(
             list(paths),
             separator=self.separator,

@@ -14,8 +14,6 @@ Missing = Literal["raise", "drop"]
 Threshold = float | Mapping[Any, float]
 
 DEFAULT_THRESHOLD = 0.5
-# Squares of weights, and sums of those, must stay finite.
-LARGEST_WEIGHT = 1e100
 
 
 @dataclass(frozen=True)
@@ -149,81 +147,3 @@ def is_missing(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 def as_number(score: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """A score in a dtype that compares with numbers."""
     return score.cast(pl.UInt8) if dtype in (pl.Boolean, pl.Null) else score
-
-
-def check_missing(rules: Rules, role: str, name: str, column: pl.Series) -> bool:
-    """Say whether a column has null or NaN, which is an error unless they are to be dropped."""
-    # A sum is far cheaper than a search, and is NaN whenever a value is.
-    suspect = column.dtype.is_float() and math.isnan(column.sum())
-    found = "null" if column.has_nulls() else "NaN" if suspect and column.is_nan().any() else None
-    if found and rules.missing == "raise":
-        raise InputError(
-            f"The {role} column {name!r} has missing values ({found}). Fill them, or leave those "
-            'rows out with missing="drop".'
-        )
-    return found is not None
-
-
-def check_labels(rules: Rules, label: pl.Series, group: pl.Series | None = None) -> None:
-    """Refuse labels that are not 0/1, or `pos_label` and one other value (in each `group`)."""
-    if label.dtype == pl.Boolean or label.null_count() == len(label):
-        return
-    label = label.fill_nan(None) if label.dtype.is_float() else label
-    if rules.pos_label is None:
-        extremes = {label.min(), label.max()} if label.dtype.is_integer() else None
-        if extremes is not None and extremes <= {0, 1}:
-            return
-        if label.dtype.is_numeric() and ((label == 0) | (label == 1)).all():
-            return
-        raise InputError(
-            f"The label column {rules.label!r} has the values {_found(label)}, and labels must be "
-            "Boolean or 0/1. With two other values, name the positive one with `pos_label`."
-        )
-    query = label.to_frame("label").select(is_positive(rules, pl.col("label"), label.dtype))
-    other = ~query.to_series().fill_null(value=True)
-    first = other.arg_max() or 0
-    if not (other & label.ne_missing(label[first : first + 1])).any():
-        return
-    if group is not None:
-        rows = pl.DataFrame({"label": label, "group": group})
-        mixed = rows.filter(other).filter(pl.col("label").n_unique().over("group") > 1)
-        if mixed.is_empty():
-            return
-        label = label.filter(group == mixed["group"][0])
-    raise InputError(
-        f"The label column {rules.label!r} has the values {_found(label)}. With "
-        f"pos_label={rules.pos_label!r} all other labels must be one value. Correct `pos_label` or "
-        "the labels, or pass an expression that is true for the positives."
-    )
-
-
-def _found(label: pl.Series) -> str:
-    return listing(label.drop_nulls().unique().sort().head(7))
-
-
-def check_weights(rules: Rules, weight: pl.Series) -> None:
-    """Refuse weights that are negative or not finite."""
-    for extreme in (weight.min(), weight.max()):
-        if isinstance(extreme, float) and (extreme < 0 or extreme > LARGEST_WEIGHT):
-            raise InputError(
-                f"The weight column {rules.weight!r} has the value {extreme}. Weights must be "
-                f"finite, not negative and at most {LARGEST_WEIGHT:g}: correct or drop those rows."
-            )
-
-
-def check_probabilities(rules: Rules, name: str, score: pl.Series) -> None:
-    """Refuse scores outside [0, 1] where probabilities are needed."""
-    extremes: tuple[Any, ...] = (score.min(), score.max()) if rules.needs_probabilities else ()
-    for extreme in extremes:
-        if extreme is not None and (extreme < 0 or extreme > 1):
-            remedy = (
-                f"the default threshold of {DEFAULT_THRESHOLD} does not apply. Pass `threshold`."
-            )
-            if rules.probabilities_for is not None:
-                remedy = (
-                    f"{rules.probabilities_for} does not apply. Turn the scores into probabilities "
-                    "first, with a sigmoid if they are logits."
-                )
-            raise InputError(
-                f"The score column {name!r} has the value {extreme}, outside [0, 1], so {remedy}"
-            )

@@ -155,6 +155,11 @@ class Metric:
         """The value: null where it is undefined, and never rounded out of its range."""
         return self.formula.value.fill_nan(None).clip(*self.definition.bounds).alias(self.name)
 
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """The names of the sums that the value is made of."""
+        return frozenset(self.formula.value.meta.root_names())
+
     def dtype(self, *, weighted: bool) -> pl.DataType:
         """The dtype in which users get the value."""
         return pl.Int64() if self.is_count and not weighted else pl.Float64()

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
 from plmetrics.metrics.definition import (
@@ -63,7 +62,7 @@ def binormal_variance(auc: Any, positives: Any, negatives: Any) -> Any:
     `shared` is close to the correlation between two pairs that have a row in common.
     """
     spread = auc * (1 - auc)
-    shared = np.cbrt(4 * spread) / 3
+    shared = (4 * spread) ** (1 / 3) / 3
     return spread * (1 + (positives + negatives - 2) * shared) / (positives * negatives)
 
 

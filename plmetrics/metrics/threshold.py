@@ -1,6 +1,8 @@
 """Metrics of the confusion matrix at one threshold."""
 
 import math
+from functools import reduce
+from operator import add
 
 import polars as pl
 
@@ -13,9 +15,13 @@ TN = RowTerm("tn", lambda row: ~row.label & ~row.selected)
 CELLS = (TP, FP, FN, TN)
 
 
+def _total(cells: tuple[RowTerm, ...]) -> pl.Expr:
+    return reduce(add, (cell.total for cell in cells))
+
+
 def rate(hits: tuple[RowTerm, ...], misses: tuple[RowTerm, ...]) -> Formula:
     """The share of some cells of the confusion matrix among those and others."""
-    hit, missed = (pl.sum_horizontal(cell.total for cell in cells) for cells in (hits, misses))
+    hit, missed = _total(hits), _total(misses)
     return Formula(hit / (hit + missed), hits + misses, Rate(hits, misses))
 
 
@@ -26,7 +32,7 @@ def _count(cell: RowTerm) -> Formula:
 
 def _shares() -> list[pl.Expr]:
     """The cells as shares of their total, so that products of them cannot overflow."""
-    return [cell.total / pl.sum_horizontal(each.total for each in CELLS) for cell in CELLS]
+    return [cell.total / _total(CELLS) for cell in CELLS]
 
 
 @metric("threshold", bounds=(0, None))

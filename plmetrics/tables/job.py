@@ -15,6 +15,7 @@ from plmetrics.execution.memory import parse_limit
 from plmetrics.execution.queries import lazily
 from plmetrics.execution.runner import Resources
 from plmetrics.inputs import values
+from plmetrics.inputs.checks import check_negatives
 from plmetrics.inputs.loading import load
 from plmetrics.inputs.rows import clean
 from plmetrics.inputs.source import Wanted, open_source, plain_name
@@ -190,11 +191,12 @@ class Job:
             8 if dtype.to_python() in (int, float, bool) else 32 for dtype in layout.dtypes.values()
         )
         row_bytes = working_bytes + 2 * sum(widths) + 40 * len(rules.weights)
-        with self.resources.runners(row_bytes) as runners:
+        height = None if self.source.frame is None else self.source.frame.height
+        with self.resources.runners(row_bytes, height) as runners:
             read = load(self.source, layout.select, layout.exprs, *runners)
             if rules.pos_label is not None and not (labels := read(["label"])).single:
                 found = labels.each(lambda chunk: chunk["label"].unique().sort().head(8))
-                values.check_labels(rules, pl.concat(found))
+                check_negatives(rules, pl.concat(found))
             chunks = read(None).map(partial(clean, rules=rules))
             again = rereads or len(self.slices) > 1
             yield from produce(Rows(chunks.stored()) if again else Rows(chunks, read))
