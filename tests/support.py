@@ -60,9 +60,9 @@ def small_parts(rows):
     real = Resources.runners
 
     def runners(self, row_bytes, height):
-        return real(self, 1, height)
+        return real(self, 200, height)
 
-    budget = mock.patch.object(memory, "budget", return_value=rows)
+    budget = mock.patch.object(memory, "budget", return_value=200 * rows)
     with mock.patch.object(Resources, "runners", runners), budget:
         yield
 

@@ -30,7 +30,9 @@ def run_console(block):
     assert done.stdout == shown or not shown
 
 
-@pytest.mark.parametrize("page", [own for own in PAGES if BLOCK.search(own.read_text())], ids=lambda own: own.name)
+@pytest.mark.parametrize(
+    "page", [own for own in PAGES if BLOCK.search(own.read_text())], ids=lambda own: own.name
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)

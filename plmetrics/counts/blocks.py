@@ -8,15 +8,20 @@ as one task, or one giant segment in many chunks, whose own steps are then the t
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.groups import find_groups, number_groups, sort_groups
+from plmetrics.counts.groups import keys_of, number_groups, numbers_in, sort_groups
+from plmetrics.counts.ranges import key_ranges
+from plmetrics.counts.rare import rare_tables
+from plmetrics.counts.steps import Steps
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import Ints, take
 from plmetrics.execution.chunks import Chunks, Loader, Transform, merged, pack, store
+from plmetrics.execution.runner import Runner
+from plmetrics.execution.sums import run_numbers, tally
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Block:
     keys: pl.DataFrame
     # The weight columns: none, `weight`, or `weight` and its `square` for sampling weights.
     weights: tuple[str, ...]
+    # The count table of each score column, where those are known already.
+    tables: Sequence[Steps] = ()
 
     @property
     def groups(self) -> int:
@@ -39,6 +46,7 @@ class Block:
 
 
 Work = Callable[[Block], Iterable[pl.DataFrame]]
+PartWork = Callable[[Chunks], Iterable[pl.DataFrame]]
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,8 @@ class Plan:
     work: Work
     together: bool  # Whether it ranks rows, and so needs each segment's rows together.
     most_groups: int = 1 << 31  # Per block, for work that holds many values per group.
+    # The score columns, if the work needs no more than their unweighted count tables.
+    counted: Sequence[str] = ()
 
 
 def each_block(
@@ -65,13 +75,19 @@ def each_block(
     keys = list(keys)
     if rows.single:
         frame = rows.collect()
-        numbers, table = number_groups(_keys_of(frame, keys))
+        numbers, table = number_groups(keys_of(frame, keys))
         grouped = Chunks.of(frame.select(keep, group=pl.Series(numbers)), rows.runner)
         if table.height <= plan.most_groups:
             yield from _run(plan.work, Block(grouped, table, weights))
         else:
             yield from _run_in_parts(plan, Block(grouped, table, weights), np.bincount(numbers))
         return
+    if plan.counted and rows.runner.client is None:
+        tables = rare_tables(rows, keys, plan.counted, plan.most_groups)
+        if tables is not None:
+            for table, steps in tables:
+                yield from _run(plan.work, Block(Chunks([], rows.runner), table, weights, steps))
+            return
     if not keys:
         grouped = rows.map(lambda chunk: chunk.select(keep, group=pl.lit(0, pl.UInt32)))
         yield from _run(plan.work, Block(grouped, pl.DataFrame(height=1), weights))
@@ -79,11 +95,15 @@ def each_block(
     counts = (key_rows or rows).each(partial(_count_keys, keys=keys))
     sizes = queries.add_up(counts, keys, most=rows.runner.rows)
     if sizes is None:
-        for part in _key_ranges(rows, keys, keep, key_rows or rows):
-            yield from each_block(part, keys, keep, weights, plan)
+        if rows.runner.client is None:
+            # Hashing so many keys takes about as much memory as a second task.
+            rows = replace(rows, runner=replace(rows.runner, threads=1))
+        work = partial(each_block, keys=keys, keep=keep, weights=weights, plan=plan)
+        parts = key_ranges(rows, keys, keep, replace(key_rows or rows, runner=rows.runner))
+        yield from _each_part(rows.runner, ((own, own.single, work) for own in parts))
         return
     sizes = sort_groups(sizes, keys)
-    known = store(sizes.select(keys), rows.runner.client and rows.runner.folder())
+    known = store(sizes.select(keys), None if rows.runner.client is None else rows.runner.folder())
     block = Block(rows.map(partial(_numbered, keep=keep, known=known)), sizes[keys], weights)
     if block.groups <= (1 if plan.together else min(plan.most_groups, rows.runner.rows // 8)):
         yield from _run(plan.work, block)
@@ -106,19 +126,15 @@ def within(block: Block, keys: Sequence[str], plan: Plan) -> Iterator[pl.DataFra
         yield frame.rename({"outer": "group"})
 
 
-def _keys_of(chunk: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    return chunk.select(keys) if keys else pl.DataFrame(height=chunk.height)
-
-
 def _count_keys(chunk: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    query = chunk.lazy().group_by(keys).agg(size=pl.len().cast(pl.Int64))
-    return queries.collect(query, chunk.height)
+    numbers, table = number_groups(chunk.select(keys))
+    (sizes,) = tally(len(numbers), table.height, numbers.__getitem__, [None])
+    return table.with_columns(size=sizes.astype(np.int64))
 
 
 def _numbered(chunk: pl.DataFrame, keep: pl.Expr, known: Loader) -> pl.DataFrame:
     table = known()
-    numbers, own = number_groups(chunk.select(table.columns))
-    return chunk.select(keep, group=pl.Series(take(find_groups(own, table).to_numpy(), numbers)))
+    return chunk.select(keep, group=pl.Series(numbers_in(chunk.select(table.columns), table)))
 
 
 def _run(work: Work, block: Block) -> Iterator[pl.DataFrame]:
@@ -132,50 +148,41 @@ def _run_in_parts(plan: Plan, block: Block, sizes: Ints) -> Iterator[pl.DataFram
     runner, weights = block.rows.runner, block.weights
     # A group costs about as much memory as a few rows, or as its share of `most_groups`.
     bounds = pack(sizes + max(runner.rows / plan.most_groups, 2), runner.rows)
-    part_of = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    local = np.arange(block.groups) - bounds[part_of]
-    part_of, local = (own.astype(np.min_scalar_type(own.max())) for own in (part_of, local))
+    part_of = run_numbers(np.diff(bounds)).astype(np.min_scalar_type(len(bounds)))
+    narrow = np.min_scalar_type(block.groups)
 
     def route(chunk: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
         group = chunk["group"].to_numpy()
-        return chunk.with_columns(group=take(local, group)), take(part_of, group)
+        return chunk.with_columns(group=group.astype(narrow, copy=False)), take(part_of, group)
 
-    def task(part: tuple[Loader, pl.DataFrame]) -> list[pl.DataFrame]:
-        load, keys = part
-        return list(_run(plan.work, Block(Chunks.of(load()), keys, weights)))
+    def run(first: int, keys: pl.DataFrame, rows: Chunks) -> Iterator[pl.DataFrame]:
+        return _run(plan.work, Block(rows.map(partial(_counted_from, first)), keys, weights))
 
-    waiting: list[tuple[Loader, pl.DataFrame]] = []
+    dealt = zip(block.rows.shuffle(route, len(bounds) - 1), pairwise(bounds.tolist()), strict=True)
+    parts = (
+        (rows, rows.single or b - a > 1, partial(run, a, block.keys.gather(np.arange(a, b))))
+        for rows, (a, b) in dealt
+    )
+    return _each_part(runner, parts)
 
-    def finished() -> Iterator[pl.DataFrame]:
-        for frames in runner.map(task, waiting):
-            yield from frames
-        waiting.clear()
 
-    parts = block.rows.shuffle(route, len(bounds) - 1)
-    for rows, (first, last) in zip(parts, pairwise(bounds.tolist()), strict=True):
-        keys = block.keys.gather(np.arange(first, last))
-        if rows.single or last - first > 1:
-            waiting.append((merged(rows.loaders), keys))
+def _counted_from(first: int, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(group=np.subtract(rows["group"].to_numpy(), first, dtype=np.uint32))
+
+
+def _each_part(
+    runner: Runner, parts: Iterable[tuple[Chunks, bool, PartWork]]
+) -> Iterator[pl.DataFrame]:
+    """Work on parts in order: each that fits as one task, and others through tasks of their own."""
+    for fits, some in groupby(parts, lambda part: part[1]):
+        if fits:
+            for frames in runner.map(_task, [(merged(own.loaders), work) for own, _, work in some]):
+                yield from frames
         else:
-            yield from finished()
-            yield from _run(plan.work, Block(rows, keys, weights))
-    yield from finished()
+            for own, _, work in some:
+                yield from work(own)
 
 
-def _key_ranges(rows: Chunks, keys: list[str], keep: pl.Expr, key_rows: Chunks) -> list[Chunks]:
-    """Split a table whose segments are too many to list into ranges of keys that are not."""
-    every, per_range = max(rows.runner.rows // 400, 1), max(min(200, rows.runner.rows // 2), 1)
-
-    def sample(chunk: pl.DataFrame) -> pl.DataFrame:
-        own = chunk.select(keys).unique()
-        return own.filter(own.hash_rows() % every == 0)
-
-    sampled = sort_groups(pl.concat(key_rows.each(sample)).unique(), keys)
-    fences = sampled.gather_every(max(min(per_range, sampled.height // 2), 1))[1:]
-
-    def route(chunk: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
-        numbers, _ = number_groups(pl.concat([fences, chunk.select(keys)]))
-        part = np.searchsorted(numbers[: fences.height], numbers[fences.height :], side="right")
-        return chunk.select(keep, *keys), part
-
-    return [part for part in rows.shuffle(route, fences.height + 1) if part.loaders]
+def _task(part: tuple[Loader, PartWork]) -> list[pl.DataFrame]:
+    load, work = part
+    return list(work(Chunks.of(load())))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from plmetrics.execution.arrays import Floats, Ints, as_bools, tally
+from plmetrics.execution.arrays import Floats, Ints, as_bools
+from plmetrics.execution.sums import tally
 
 
 def by_flags(

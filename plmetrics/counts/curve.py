@@ -12,15 +12,8 @@ from plmetrics.counts.steps import Columns, Steps
 from plmetrics.counts.totals import ROW, sum_by_bin, weighted
 from plmetrics.errors import InputError
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import (
-    Array,
-    Floats,
-    Ints,
-    filled,
-    in_spans,
-    run_numbers,
-    running_sums,
-)
+from plmetrics.execution.arrays import Array, Floats, Ints, filled, in_spans
+from plmetrics.execution.sums import run_numbers, running_sums
 from plmetrics.metrics import parse_metrics
 
 Reduce = Callable[[pl.DataFrame, Steps, bool], pl.DataFrame]

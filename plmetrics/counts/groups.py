@@ -1,16 +1,33 @@
 """Numbering the segments of a frame in the order of their keys."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from plmetrics.counts.probing import probe
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import SPAN, Ints, extremes, filled, in_spans, take
+from plmetrics.execution.arrays import (
+    SPAN,
+    Array,
+    Ints,
+    as_bools,
+    extremes,
+    filled,
+    in_pieces,
+    in_spans,
+    take,
+)
 
 
 def sort_groups(keys: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Put keys in the order of every result: ascending, with null last."""
     return keys.sort(names, nulls_last=True) if names else keys
+
+
+def keys_of(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Some columns, or none but the height."""
+    return rows[list(names)] if names else pl.DataFrame(height=rows.height)
 
 
 def find_groups(keys: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
@@ -35,6 +52,14 @@ def number_groups(keys: pl.DataFrame) -> tuple[Ints, pl.DataFrame]:
     return numbers, table
 
 
+def numbers_in(keys: pl.DataFrame, table: pl.DataFrame) -> Ints:
+    """Give each row's group number in a table that has all of their keys."""
+    numbers, own = number_groups(keys)
+    return (
+        numbers if own.height == table.height else take(find_groups(own, table).to_numpy(), numbers)
+    )
+
+
 def nested(outer: Ints, outers: int, inner: Ints, inners: int) -> Ints:
     """Number the pairs of two numberings, in the order of the outer and then of the inner."""
     dtype = np.uint32 if outers * inners < 1 << 32 else np.uint64
@@ -45,50 +70,61 @@ def nested(outer: Ints, outers: int, inner: Ints, inners: int) -> Ints:
 
 def number_column(column: pl.Series) -> tuple[Ints, pl.Series]:
     """Give each row's place among the distinct values, and those values."""
-    physical = column.cast(pl.UInt8) if column.dtype == pl.Boolean else column.to_physical()
+    physical = column if column.dtype.is_integer() else column.to_physical()
+    physical = physical.cast(pl.UInt8) if physical.dtype == pl.Boolean else physical
     countable = physical.dtype.is_integer() and physical.dtype not in (pl.Int128, pl.UInt128)
     if countable and physical.null_count() < len(physical):
-        lowest, highest = extremes(physical.drop_nulls().to_numpy()).tolist()
-        if highest - lowest < max(len(column), SPAN) and highest < 1 << 62:
-            return _number_by_table(column, physical, lowest, highest - lowest + 1)
+        filled_in = physical.fill_null(strategy="min") if physical.has_nulls() else physical
+        chunks = [chunk.to_numpy() for chunk in filled_in.get_chunks()]
+        lowest, highest = extremes(*chunks).tolist()
+        if highest - lowest < max(6 * len(column), SPAN):
+            return _number_by_table(column, chunks, lowest, highest - lowest + 1)
     return _number_by_hash(column)
 
 
 def _number_by_table(
-    column: pl.Series, physical: pl.Series, lowest: int, spread: int
+    column: pl.Series, chunks: list[Array], lowest: int, spread: int
 ) -> tuple[Ints, pl.Series]:
     """Number integers that lie close together by looking them up in an array."""
-    if physical.has_nulls():
-        physical, spread = physical.cast(pl.Int64).fill_null(lowest + spread), spread + 1
-    values, example = physical.to_numpy(), np.full(spread, -1, np.int32)
+    offsets = np.empty(len(column), np.uint32)
 
-    def offset(span: slice) -> Ints:
-        return np.subtract(values[span], lowest, dtype=np.int64, casting="unsafe")
+    def offset(span: slice, values: Array) -> None:
+        offsets[span] = values  # This wraps around, and so does the difference.
+        if lowest:
+            offsets[span] -= np.uint32(lowest % (1 << 32))
+
+    in_pieces(chunks, offset)
+    if column.has_nulls():
+        offsets[as_bools(column.is_null())], spread = spread, spread + 1
+    example = np.full(spread, -1, np.int32)
 
     def mark(span: slice) -> None:
-        example[offset(span)] = np.arange(span.start, span.stop, span.step, dtype=np.int32)
+        example[offsets[span]] = np.arange(span.start, span.stop, span.step, dtype=np.int32)
 
-    mark(slice(0, len(values), max(len(values) // SPAN, 1)))
-    if len(values) >= 2 * SPAN and example.min() < 0:
-        in_spans(len(values), mark)
+    mark(slice(0, len(offsets), max(len(offsets) // (SPAN // 2), 1)))
+    if len(offsets) >= SPAN and example.min() < 0:
+        in_spans(len(offsets), mark)
     present = np.flatnonzero(example >= 0)
     distinct = column.gather(example[present])
     if column.dtype == pl.Categorical:
         order = distinct.arg_sort(nulls_last=True).to_numpy()
         present, distinct = present[order], distinct.gather(order)
     elif len(present) == spread:
-        ready = lowest == 0 and values.dtype == np.uint32
-        return values if ready else filled(len(values), np.uint32, offset), distinct
+        return offsets, distinct
     number = np.empty(spread, np.uint32)
     number[present] = np.arange(len(present))
-    return filled(len(values), np.uint32, lambda span: number.take(offset(span))), distinct
+    return take(number, offsets), distinct
 
 
 def common_values(column: pl.Series) -> pl.Series | None:
     """The distinct values in a sample of a column, if they are few enough to be most of all."""
-    sample = column.gather_every(max(len(column) // (SPAN // 2), 1))
-    values = sample.unique()
-    return values if len(values) <= len(sample) // 3 or len(sample) == len(column) else None
+    if len(column) < SPAN:
+        return column.unique()
+    glance = column.gather_every(len(column) // 1024)
+    if glance.n_unique() > 0.98 * len(glance):
+        return None
+    sample = column.gather_every(len(column) // (SPAN // 2))
+    return values if len(values := sample.unique()) <= len(sample) // 3 else None
 
 
 def _number_by_hash(column: pl.Series) -> tuple[Ints, pl.Series]:

@@ -61,7 +61,7 @@ def measure(
     ranking = rank(block, locate=locate) if step_terms else None
     sums = {} if ranking is None else {**ranking.totals, **ranking.reduce(step_terms)}
 
-    counted = [term for term in row_terms if not reads_score(term)]
+    counted = [term for term in row_terms if not reads_score(term) and term not in CLASSES]
     rows = sums
     if counted or block.weights or ranking is None:
         rows, *weighed = sum_cells(block, [*CLASSES, *counted])

@@ -11,18 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from plmetrics.execution.arrays import (
-    Array,
-    Bools,
-    Ints,
-    Keys,
-    extremes,
-    in_spans,
-    lengths,
-    run_numbers,
-    sort_keys,
-    take,
-)
+from plmetrics.execution.arrays import Array, Bools, Ints, Keys, extremes, in_spans, take
+from plmetrics.execution.sorting import sort_keys
+from plmetrics.execution.sums import lengths, run_numbers
 
 
 @dataclass(frozen=True)
@@ -44,7 +35,7 @@ def _numbers(score: pl.Series) -> Array:
     return score.to_numpy()
 
 
-def _ordinals(values: Array) -> Keys:
+def ordinals(values: Array) -> Keys:
     """Integers that rise with the values, modulo 2**64. Both zeros of a float become 0."""
     if values.dtype.kind != "f":
         return values.astype(np.uint64)
@@ -53,8 +44,8 @@ def _ordinals(values: Array) -> Keys:
     signed = bits & ((1 << (8 * values.itemsize - 1)) - 1)
     signed ^= sign
     signed -= sign
-    ordinals: Keys = signed.astype(np.int64, copy=False).view(np.uint64)
-    return ordinals
+    keys: Keys = signed.astype(np.int64, copy=False).view(np.uint64)
+    return keys
 
 
 def order_rows(
@@ -62,12 +53,12 @@ def order_rows(
 ) -> Order:
     """Rank rows. With `locate`, also say where each came from."""
     values = _numbers(score)
-    lowest, highest = _ordinals(extremes(values))
+    lowest, highest = ordinals(extremes(values))
 
     def depth(some: Array) -> Keys:
-        ordinals = _ordinals(some)
-        ordinals = np.subtract(highest, ordinals, out=ordinals)
-        return ordinals
+        own = ordinals(some)
+        own = np.subtract(highest, own, out=own)
+        return own
 
     width = ((int(highest) - int(lowest)) % (1 << 64)).bit_length()
     return _order(values, depth, width, label, group, groups, locate=locate)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from plmetrics.execution.arrays import SPAN, Array, Ints, each
+from plmetrics.execution.arrays import SPAN, Array, Ints, in_pieces
 
 _MOST_VALUES = 1 << 14
 # Arrow holds text of up to this many bytes, with its length, in two 64-bit words.
@@ -64,22 +64,14 @@ def probe(column: pl.Series, values: pl.Series) -> tuple[Ints, Ints] | None:
     number[_slots(known, odd, bits)] = np.arange(len(known))
     numbers, parts = np.empty(len(column), np.uint32), np.ascontiguousarray(known.T)
 
-    def find(piece: tuple[int, Array]) -> Ints:
-        start, words = piece
-        found = number.take(_slots(words, odd, bits), mode="clip")
-        numbers[start : start + len(words)] = found
+    def find(span: slice, words: Array) -> Ints:
+        numbers[span] = found = number.take(_slots(words, odd, bits), mode="clip")
         wrong = parts[0].take(found, mode="clip") != words[:, 0]
         if len(parts) > 1:
             wrong |= parts[1].take(found, mode="clip") != words[:, 1]
-        return np.flatnonzero(wrong) + start
+        return np.flatnonzero(wrong) + span.start
 
-    pieces, start = [], 0
-    for words in map(_words, filter(len, column.get_chunks())):
-        pieces += [
-            (start + at, words[at : at + 2 * SPAN]) for at in range(0, len(words), 2 * SPAN)
-        ]
-        start += len(words)
-    missed = each(find, pieces, len(column))
+    missed = in_pieces(map(_words, filter(len, column.get_chunks())), find)
     if column.has_nulls():
         missed.append(column.is_null().arg_true().to_numpy())
     return numbers, np.concatenate(missed)

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
+from plmetrics.counts.ranges import score_ranges
 from plmetrics.counts.steps import (
     SLOTS,
     SQUARED,
@@ -25,8 +26,8 @@ from plmetrics.counts.steps import (
     cut,
     weigh,
 )
-from plmetrics.execution.arrays import Floats, Ints
-from plmetrics.execution.chunks import Chunks, Loader, adopted, merged, store
+from plmetrics.execution.arrays import Floats
+from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner
 from plmetrics.metrics.definition import StepTerm
 
@@ -96,52 +97,27 @@ def _extended(extend: Callable[[Steps], Steps], table: Callable[[], Steps]) -> S
 
 def rank(block: Block, *, every: bool = False, locate: bool = False) -> Ranking:
     """Rank a block by its `score`. Only with `locate` will the parts lead back to the rows."""
-    if not block.rows.single:
+    batches: list[Batch] = []
+    if block.tables:
+        (steps,) = block.tables
+    elif not block.rows.single:
         return _rank_giant(block, every=every)
-    rows, batches = block.rows.collect(), []
-    if locate:
+    elif locate:
+        rows = block.rows.collect()
         cuts = cut(rows, block.groups, every=every, locate=True)
         steps = weigh(rows, cuts, whole=not block.weights, every=every)
         batches.append(lambda: (rows, cuts))
     else:
-        steps = count_steps(rows, block.groups, every=every)
+        steps = count_steps(block.rows.collect(), block.groups, every=every)
     table = steps.accumulated().adding(totals={"steps": steps.sizes.astype(np.float64) - 1})
     # One part is worked on where it is, whatever runs the tasks of larger tables.
     runner = block.rows.runner if block.rows.runner.client is None else Runner()
     return Ranking([Part(lambda: table, batches)], table.totals, runner)
 
 
-def _score_ranges(rows: Chunks) -> list[list[Loader]]:
-    """Deal one group's rows into descending ranges of score, of a chunk each.
-
-    A score too common for that is a range alone, in as many chunks as it takes.
-    """
-    every = max(rows.runner.rows // 500, 1)
-    per_range = max(int(0.7 * rows.runner.rows / every), 1)
-    scores = rows.each(lambda chunk: chunk["score"].sample(-(-chunk.height // every), seed=0))
-    sample = pl.concat(scores).sort()
-    if sample.is_empty():
-        return [list(rows.loaders[:1])]
-    runs = sample.rle().struct.unnest()
-    common = runs["len"] > per_range // 5
-    fenced = common | ((runs["len"].cum_sum() // per_range).diff() > 0).fill_null(value=True)
-    fences, alone = runs["value"].filter(fenced), common.filter(fenced).to_numpy()
-
-    def route(chunk: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
-        part = 2 * fences.search_sorted(chunk["score"], "left")
-        if alone.any():
-            nearest = (part // 2).clip(upper_bound=len(fences) - 1)
-            part += (fences.gather(nearest) == chunk["score"]) & pl.Series(alone).gather(nearest)
-        return chunk, part.to_numpy()
-
-    parts = enumerate(rows.shuffle(route, 2 * len(fences) + 1))
-    ranges = [[*p.loaders] if i % 2 else [merged(p.loaders)] for i, p in parts if p.loaders]
-    return ranges[::-1]
-
-
 def _rank_giant(block: Block, *, every: bool) -> Ranking:
     runner, whole = block.rows.runner, not block.weights
-    folder, ranges = runner.folder(), _score_ranges(block.rows)
+    folder, ranges = runner.folder(), score_ranges(block.rows)
 
     def count(loaders: list[Loader]) -> tuple[Loader, dict[str, float]]:
         rows = (

@@ -30,11 +30,9 @@ from plmetrics.execution.arrays import (
     each,
     filled,
     in_spans,
-    lengths,
-    run_sums,
-    running_sums,
     take,
 )
+from plmetrics.execution.sums import lengths, run_sums, running_sums
 from plmetrics.metrics.definition import StepTerm
 
 SLOTS = ("gap", "neg", "pos")

@@ -10,7 +10,8 @@ from plmetrics.counts.blocks import Block
 from plmetrics.counts.cells import by_flags
 from plmetrics.counts.steps import Columns
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import Floats, Ints, filled, take, tally
+from plmetrics.execution.arrays import Floats, Ints, filled, take
+from plmetrics.execution.sums import tally
 from plmetrics.metrics.definition import Row, RowTerm
 
 ROW = Row(pl.col("label"), pl.col("score").cast(pl.Float64), pl.col("selected"))

@@ -9,9 +9,12 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
-from plmetrics.execution.arrays import Ints
+from plmetrics.execution import spills
+from plmetrics.execution.arrays import Array, Ints
 from plmetrics.execution.runner import Runner
 from plmetrics.execution.scratch import Folder
+from plmetrics.execution.sorting import by_part
+from plmetrics.execution.spills import Spill
 
 R = TypeVar("R")
 Loader = Callable[[], pl.DataFrame]
@@ -23,13 +26,13 @@ def store(frame: pl.DataFrame, folder: Folder | None) -> Loader:
     if folder is None:
         return lambda: frame
     # In pieces, so that writing never holds a second copy of the whole.
-    spill = folder.write(frame.iter_slices(1 << 17) if frame.height else [frame])
-    starts, stops = spill.offsets[:-1], spill.offsets[1:]
-    return partial(_read, folder, [spill.name] * len(starts), starts, stops)
+    bounds = np.append(np.arange(0, max(frame.height, 1), 1 << 17), frame.height)
+    spill, at = spills.write(folder, frame, bounds)
+    return partial(_read, folder, [spill] * (len(at) - 1), at[:-1], at[1:])
 
 
-def _read(folder: Folder, names: Sequence[str], starts: Ints, stops: Ints) -> pl.DataFrame:
-    return pl.concat(map(folder.read, names, starts.tolist(), stops.tolist()), rechunk=True)
+def _read(folder: Folder, files: Iterable[Spill], starts: Ints, stops: Ints) -> pl.DataFrame:
+    return spills.read(folder, list(zip(files, starts.tolist(), stops.tolist(), strict=True)))
 
 
 def adopted(load: Loader, folder: Folder | None) -> Loader:
@@ -41,7 +44,7 @@ def _load_from(load: Loader, _: Folder | None) -> pl.DataFrame:
     return load()
 
 
-def pack(sizes: Ints, capacity: float) -> Ints:
+def pack(sizes: Array, capacity: float) -> Ints:
     """Cut a sequence into runs of at most `capacity` in all, or of one item; give the bounds."""
     ends, bounds = np.cumsum(sizes), [0]
     while (start := bounds[-1]) < len(sizes):
@@ -97,26 +100,24 @@ class Chunks:
         """Deal the rows into `parts` tables. `route` gives a chunk's rows and the part of each."""
         folder, runner = self.runner.folder(), self.runner
 
-        def deal(chunk: pl.DataFrame) -> tuple[Iterable[pl.DataFrame | None], Ints]:
-            rows, part = route(chunk)
-            part = part.astype(np.min_scalar_type(parts), copy=False)
-            order = np.argsort(part, kind="stable")
-            bounds = np.searchsorted(part[order], np.arange(parts + 1, dtype=part.dtype))
-            rows = rows.gather(order)
-            pieces = (rows.slice(a, b - a) if b > a else None for a, b in pairwise(bounds.tolist()))
-            return pieces, np.diff(bounds)
-
         if folder is None:
-            dealt = zip(*(pieces for pieces, _ in self.each(deal)), strict=True)
-            return [Chunks([store(p, None) for p in own if p is not None], runner) for own in dealt]
 
-        def spill(chunk: pl.DataFrame) -> tuple[str, Ints, Ints]:
-            pieces, sizes = deal(chunk)
-            written = folder.write(pieces)
-            return written.name, written.offsets, sizes.astype(np.int32)
+            def deal(chunk: pl.DataFrame) -> list[pl.DataFrame]:
+                rows, part = route(chunk)
+                order, bounds = by_part(part, parts)
+                rows = rows.gather(order)
+                return [rows.slice(a, b - a) for a, b in pairwise(bounds.tolist())]
 
-        names, offsets, sizes = zip(*self.each(spill), strict=True)
-        files, at, rows = np.array(names, dtype=object), np.stack(offsets), np.stack(sizes)
+            dealt = zip(*self.each(deal), strict=True)
+            return [Chunks([store(p, None) for p in own if p.height], runner) for own in dealt]
+
+        def spill(chunk: pl.DataFrame) -> tuple[Spill, Ints, Ints]:
+            rows, part = route(chunk)
+            order, bounds = by_part(part, parts)
+            return *spills.write(folder, rows, bounds, order), np.diff(bounds).astype(np.int32)
+
+        written, offsets, sizes = zip(*self.each(spill), strict=True)
+        files, at, rows = np.array(written, dtype=object), np.stack(offsets), np.stack(sizes)
 
         def gather(part: int) -> Chunks:
             used = np.flatnonzero(rows[:, part])

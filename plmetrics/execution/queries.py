@@ -1,6 +1,7 @@
 """Running Polars queries on the engine that suits their size."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -45,6 +46,13 @@ def add_up(
     return summed(held)
 
 
+def _on_one_thread(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Polars asks for each frame on another thread, and each would keep the memory it freed."""
+    with ThreadPoolExecutor(1) as thread:
+        while (frame := thread.submit(next, frames, None).result()) is not None:
+            yield frame
+
+
 def lazily(
     frames: Callable[[], Iterable[pl.DataFrame]], schema: pl.Schema | Callable[[], pl.Schema]
 ) -> pl.LazyFrame:
@@ -53,7 +61,7 @@ def lazily(
     def source(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        for frame in frames():
+        for frame in _on_one_thread(iter(frames())):
             if limit is not None:
                 frame = frame.head(limit)
                 limit -= frame.height

@@ -13,6 +13,7 @@ import polars as pl
 
 from plmetrics.errors import InputError
 from plmetrics.execution import memory
+from plmetrics.execution.arrays import work_alone
 from plmetrics.execution.scratch import Folder
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Runner:
     threads: int = 1
     scratch: Callable[[], Folder] | None = None
     client: "Client | None" = None
+    room: int = 0  # The bytes that the whole job may hold in this process.
 
     def folder(self) -> Folder | None:
         """A new folder for one stage's files."""
@@ -58,7 +60,8 @@ class Runner:
             yield from map(work, items)
             return
         pending: deque[Any] = deque()
-        with ThreadPoolExecutor(self.threads) as pool:
+        busy = min(self.threads, len(items)) >= pl.thread_pool_size()
+        with ThreadPoolExecutor(self.threads, initializer=work_alone if busy else None) as pool:
             submit: Callable[..., Any] = pool.submit
             if self.client is not None:
                 submit = partial(self.client.submit, pure=False)
@@ -112,10 +115,11 @@ class Resources:
         try:
             if self.executor is None:
                 needed = None if height is None else height * row_bytes
-                rows = min(memory.budget(self.memory_limit, needed) // row_bytes, _MOST_ROWS)
+                room = memory.budget(self.memory_limit, needed)
+                rows = min(room // row_bytes, _MOST_ROWS)
                 cores = pl.thread_pool_size()
                 threads = max(1, min(cores, rows // _SMALL_TASK))
-                parts = Runner(min(rows // threads, _LARGEST_TASK), threads, root)
+                parts = Runner(min(rows // threads, _LARGEST_TASK), threads, root, room=room)
                 yield Runner(rows, cores), parts
             else:
                 yield None, replace(self._cluster(self.executor, row_bytes), scratch=root)

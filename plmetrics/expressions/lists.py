@@ -10,8 +10,8 @@ from plmetrics.counts.curve import curve_schema, each_curve
 from plmetrics.counts.measure import measure
 from plmetrics.counts.steps import Columns
 from plmetrics.errors import InputError
-from plmetrics.execution.arrays import run_numbers
 from plmetrics.execution.chunks import Chunks
+from plmetrics.execution.sums import run_numbers
 from plmetrics.inputs.rows import clean, of_model
 from plmetrics.inputs.values import Rules
 from plmetrics.metrics import Metric

@@ -11,7 +11,8 @@ from plmetrics.counts.measure import Measured
 from plmetrics.counts.ranking import Ranking, squares
 from plmetrics.counts.steps import SLOTS, Steps
 from plmetrics.counts.totals import ROW, sum_rows, weighted
-from plmetrics.execution.arrays import Floats, running_sums
+from plmetrics.execution.arrays import Floats
+from plmetrics.execution.sums import running_sums
 from plmetrics.inference.formulas import effective_rows, typical_weights
 from plmetrics.metrics.definition import Influence, Mean, Rate, Row, StepTerm
 

@@ -93,6 +93,7 @@ def open_files(
         kind = Kind(
             partial(form.scan, storage=storage),
             sized=isinstance(form, _Footer),
+            parquet=isinstance(form, _Footer) and not form.ipc,
             keys={key: own[key] for key in from_path},
             columns=[widened(inputs[n], own[n], to) for n, to in schema.items()],
         )

@@ -13,6 +13,7 @@ from plmetrics.execution import queries
 from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner
 from plmetrics.execution.scratch import Folder
+from plmetrics.inputs.paging import paged
 from plmetrics.inputs.scans import Scan, count_rows, rows_of
 from plmetrics.inputs.source import Source
 from plmetrics.inputs.storage import READ_ERRORS, Storage, each, reason_of
@@ -128,10 +129,14 @@ def load(
             return lambda _: Chunks.of(frame, whole)
         runner = shared(total)
         sizes = each(reader.count, ([scan] for scan in scans), scans[0].path)
-        windows = list(_windows(scans, sizes, runner.rows))
-        return lambda columns: Chunks(
-            [partial(reader.read, own, runner.rows, columns) for own in windows], runner
-        )
+        with reader.explained(scans):
+            scans = [paged(own, size, parts.rows) for own, size in zip(scans, sizes, strict=True)]
+        if all(scan.kind.sized for scan in scans):
+            windows = list(_windows(scans, sizes, runner.rows))
+            return lambda columns: Chunks(
+                [partial(reader.read, own, runner.rows, columns) for own in windows], runner
+            )
+        fits = 0 if fits > 0 else fits
 
     if parts.client is None:
         folder = cache(parts.folder)

@@ -21,6 +21,7 @@ class Kind:
     keys: Mapping[str, pl.DataType] = field(default_factory=dict)
     # What brings the rows to the source's schema.
     columns: Sequence[pl.Expr] | None = None
+    parquet: bool = False
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from plmetrics.tables.models import each_model
 from plmetrics.tables.verb import Options, verb
 
 # A curve has a row of about this many bytes for each score, and a few parts of it are in flight.
-CURVE_BYTES = 250
+CURVE_BYTES = 400
 
 
 @verb

@@ -1,6 +1,7 @@
 """`evaluate`: metrics for each segment and model."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -64,6 +65,11 @@ def evaluate(
         yield numbered(estimate(block, wanted, confidence, plain=[PREVALENCE])[0])
 
     plan = plan_for(each_model(work, job.rules, long=job.long), wanted, confidence)
+    scores = [f"score{index}" for index in range(len(job.rules.scores))]
+    floats = all(job.layout.dtypes[own].is_float() for own in scores)
+    plain = job.rules.weight is None and job.rules.missing == "raise"
+    if floats and plain and all(metric.kind == "ranking" for metric in wanted):
+        plan = replace(plan, counted=scores)
     columns = {**SIZES, "prevalence": pl.Float64(), **metric_columns(job, wanted, confidence)}
     return job.table(columns, partial(job.each_slice, plan), working_bytes=bytes_for(confidence))
 

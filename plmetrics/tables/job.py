@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Table = pl.DataFrame | pl.LazyFrame
 Schema = Mapping[str, pl.DataType]
 # What ranking one model takes per row, at its peak, beside the input's own columns.
-WORKING_BYTES = 130
+WORKING_BYTES = 80
 VALUES = pl.exclude("^key\\d+$", "model")
 
 
@@ -64,7 +64,7 @@ class Job:
     ) -> None:
         check_choice("weight_kind", weight_kind, ("sampling", "frequency"))
         self.resources = Resources(parse_limit(memory_limit), executor, scratch)
-        self._sampled = weight_kind == "sampling"
+        self._sampled, self._rows_per_group = weight_kind == "sampling", 1.0
         labels, scored = as_exprs("label", label), as_exprs("scores", scores)
         weights, keys, ids = as_exprs("weight", weight), as_exprs("by", by), as_exprs("id", pair_by)
         sliced = [] if slices is None else as_slices("slices", slices)
@@ -131,6 +131,8 @@ class Job:
         """Run a plan on the segments of one slice. `wide` rows have no `model` key."""
         keys = [key for key in self.keys_of(name) if not (wide and key == "model")]
         cheap = rows.keys(keys) if rows.keys and keys else None
+        fitting = int(rows.chunks.runner.rows / self._rows_per_group) + 1
+        plan = replace(plan, most_groups=min(plan.most_groups, fitting))
         for frame in each_block(rows.chunks, keys, VALUES, self.rules.weights, plan, cheap):
             yield frame if name is None else frame.with_columns(slice=pl.lit(name))
 
@@ -168,7 +170,7 @@ class Job:
         result = pl.Schema(zip(names, schema.values(), strict=True))
 
         def frames() -> Iterator[pl.DataFrame]:
-            for frame in self._run(produce, working_bytes, rereads=rereads):
+            for frame in self._run(produce, working_bytes, len(schema), rereads=rereads):
                 yield frame.select(
                     (pl.col(own) if own in frame.columns else pl.lit(None)).cast(dtype).alias(name)
                     for (own, dtype), name in zip(schema.items(), names, strict=True)
@@ -182,6 +184,7 @@ class Job:
         self,
         produce: Callable[[Rows], Iterable[pl.DataFrame]],
         working_bytes: int,
+        result_width: int,
         *,
         rereads: bool,
     ) -> Iterator[pl.DataFrame]:
@@ -192,6 +195,8 @@ class Job:
         )
         row_bytes = working_bytes + 2 * sum(widths) + 40 * len(rules.weights)
         height = None if self.source.frame is None else self.source.frame.height
+        # A group has its key, its sums and a few copies of its result for each model.
+        self._rows_per_group = (300 + 40 * result_width * len(rules.scores)) / row_bytes
         with self.resources.runners(row_bytes, height) as runners:
             read = load(self.source, layout.select, layout.exprs, *runners)
             if rules.pos_label is not None and not (labels := read(["label"])).single:

@@ -1,13 +1,14 @@
 """Running one model's work for every model of a block."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Work
 from plmetrics.counts.totals import sum_rows
+from plmetrics.execution.sorting import by_part
 from plmetrics.inputs.rows import of_model
 from plmetrics.inputs.values import Rules
 
@@ -21,7 +22,7 @@ def interleaved(groups: int, frames: Iterable[pl.DataFrame]) -> Iterator[pl.Data
     elif held:
         frame = pl.concat(held)
         held.clear()
-        yield frame.gather(np.argsort(frame["group"].to_numpy(), kind="stable"))
+        yield frame.gather(by_part(frame["group"].to_numpy(), groups)[0])
 
 
 def numbered(frame: pl.DataFrame) -> pl.DataFrame:
@@ -40,7 +41,8 @@ def each_model(
             nulls = {str(i): pl.col(f"score{i}").is_null() for i in range(len(rules.scores))}
             dropped = sum_rows(block, nulls)
         for index, name in enumerate(rules.scores):
-            for frame in work(block.map(partial(of_model, index=index))):
+            own = replace(block, tables=block.tables[index : index + 1])
+            for frame in work(own.map(partial(of_model, index=index))):
                 if dropped:
                     frame = frame.with_columns(
                         dropped=dropped[str(index)][frame["group"].to_numpy()]

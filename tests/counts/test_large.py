@@ -9,7 +9,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import plmetrics as plm
 from plmetrics.counts.groups import number_groups
-from plmetrics.execution.arrays import SPAN, as_bools, run_sums, running_sums, tally
+from plmetrics.execution.arrays import SPAN, as_bools
+from plmetrics.execution.sums import run_sums, running_sums, tally
 from tests.support import assert_same, scored, small_parts
 
 ROWS = 9 * SPAN + 17

@@ -8,7 +8,7 @@ import pytest
 import plmetrics as plm
 from plmetrics.counts.groups import number_groups
 from plmetrics.counts.order import order_rows
-from plmetrics.execution import arrays
+from plmetrics.execution import sorting, sums
 from tests.support import assert_same
 
 RNG = np.random.default_rng(0)
@@ -31,7 +31,7 @@ SCORES = {
 @pytest.mark.parametrize("kind", SCORES)
 @pytest.mark.parametrize(("groups", "numpy_sorts"), [(1, True), (100_000, True), (7, False)])
 def test_order_equals_a_sort_by_three_columns(kind, groups, numpy_sorts, monkeypatch):
-    monkeypatch.setattr(arrays, "_numpy_sorts_faster", lambda: numpy_sorts)
+    monkeypatch.setattr(sorting, "_numpy_sorts_faster", lambda: numpy_sorts)
     rng = np.random.default_rng(1)
     score, label = SCORES[kind], rng.random(ROWS) < 0.3
     group = (rng.random(ROWS) ** 8 * groups).astype(np.uint32)
@@ -99,6 +99,6 @@ def test_groups_of_any_dtype_are_numbered_in_key_order(dtype, rows):
 
 def test_running_sums_neither_drift_nor_leak_between_groups():
     values = np.concatenate([np.full(1_000_000, 0.1), [1e-30, 3e-30], [1e20, 1.0]])
-    sums = arrays.running_sums(values, np.array([0, 1_000_000, 1_000_002]))
-    assert sums[999_999] == pytest.approx(math.fsum([0.1] * 1_000_000), rel=1e-15)
-    assert sums[1_000_000:] == pytest.approx([1e-30, 4e-30, 1e20, 1e20], rel=1e-15, abs=0)
+    found = sums.running_sums(values, np.array([0, 1_000_000, 1_000_002]))
+    assert found[999_999] == pytest.approx(math.fsum([0.1] * 1_000_000), rel=1e-15)
+    assert found[1_000_000:] == pytest.approx([1e-30, 4e-30, 1e20, 1e20], rel=1e-15, abs=0)

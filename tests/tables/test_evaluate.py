@@ -16,13 +16,25 @@ evaluate = partial(plm.evaluate, label="y", scores=["b", "a"])
 
 def test_columns_and_rows_come_in_the_stated_order():
     table = evaluate(DF, by="sex", slices=["k", []], threshold=0.4)
-    assert (
-        table.columns
-        == (
-            "slice sex k model n positives prevalence roc_auc average_precision "  # noqa: SIM905
-            "tp fp fn tn accuracy precision recall f1"
-        ).split()
-    )
+    assert table.columns == [
+        "slice",
+        "sex",
+        "k",
+        "model",
+        "n",
+        "positives",
+        "prevalence",
+        "roc_auc",
+        "average_precision",
+        "tp",
+        "fp",
+        "fn",
+        "tn",
+        "accuracy",
+        "precision",
+        "recall",
+        "f1",
+    ]
     sliced = [("k", sex, k, model) for sex in "FM" for k in range(4) for model in "ba"]
     overall = [("overall", sex, None, model) for sex in "FM" for model in "ba"]
     assert table["slice", "sex", "k", "model"].rows() == sliced + overall

@@ -8,8 +8,9 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.steps import Columns
 from plmetrics.counts.totals import equal_bins
-from plmetrics.execution.arrays import Floats, Keys, run_sums
+from plmetrics.execution.arrays import Floats, Keys
 from plmetrics.execution.chunks import Loader
+from plmetrics.execution.sums import run_sums
 from plmetrics.inference.bootstrap.batches import (
     Replicates,
     each_resampled,

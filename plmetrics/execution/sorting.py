@@ -1,0 +1,60 @@
+"""Sorting integers as fast as this processor allows."""
+
+from collections.abc import Callable
+from functools import cache
+from time import perf_counter
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plmetrics.execution.arrays import SPAN, Ints, cores, each, filled
+
+Key = TypeVar("Key", np.uint32, np.uint64)
+
+
+@cache
+def _numpy_sorts_faster() -> bool:
+    """NumPy's vectorised sort is twice as fast as Polars' on most processors, but on some
+    with AVX-512 it is several times slower, and only a trial tells them apart."""
+    keys = np.arange(SPAN // 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+
+    def seconds(sort: Callable[[], object]) -> float:
+        start = perf_counter()
+        sort()
+        return perf_counter() - start
+
+    sorts = (lambda: np.sort(keys), pl.Series(keys).sort)
+    numpy, polars = (min(seconds(sort) for _ in range(3)) for sort in sorts)
+    return numpy < polars
+
+
+def sort_keys(keys: NDArray[Key]) -> NDArray[Key]:
+    """Sort integers, reusing their memory where possible."""
+    if len(keys) < 4 * SPAN:
+        keys.sort()
+        return keys
+    if not _numpy_sorts_faster():
+        return pl.Series(keys).sort().to_numpy(writable=True)
+    pieces = [keys]
+    while len(pieces) < cores() and len(pieces[0]) >= 4 * SPAN:
+        each(lambda piece: piece.partition(len(piece) // 2), pieces, 2 * len(keys))
+        pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
+    each(np.ndarray.sort, pieces, 2 * len(keys))
+    return keys
+
+
+def by_part(part: Ints, parts: int) -> tuple[Ints, Ints]:
+    """Order rows stably by their parts, and say where each part starts and the last ends."""
+    bits = len(part).bit_length()
+    dtype = np.uint32 if parts << bits < 1 << 32 else np.uint64
+
+    def key(span: slice) -> Ints:
+        keys: Ints = np.left_shift(part[span], bits, dtype=dtype, casting="unsafe")
+        keys |= np.arange(span.start, span.stop, dtype=dtype)
+        return keys
+
+    keys = sort_keys(filled(len(part), dtype, key))
+    bounds = np.searchsorted(keys, np.arange(parts + 1, dtype=dtype) << bits)
+    return np.bitwise_and(keys, (1 << bits) - 1, out=keys), bounds

@@ -1,0 +1,114 @@
+"""The memory limit, and what happens when a job cannot go on."""
+
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+
+import plmetrics as plm
+from plmetrics.counts.steps import Steps
+from plmetrics.execution import memory
+from plmetrics.metrics import parse_metrics
+from tests.support import assert_same, scored, small_parts
+
+PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Files that take over a gigabyte to evaluate in memory."""
+    path, rng, rows = (
+        tmp_path_factory.mktemp("large") / "in.parquet",
+        np.random.default_rng(0),
+        10**6,
+    )
+    columns = {"y": rng.random(rows) < 0.5, "s": rng.random(rows), "g": rng.integers(0, 99, rows)}
+    pl.DataFrame(columns).write_parquet(path)
+    return [str(path)] * 16
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.parametrize(
+    "call", ["evaluate(**o)", "evaluate(by='g', weight='s', **o)", "curves(by='g', **o)"]
+)
+def test_the_peak_stays_near_the_limit(large, call, tmp_path):
+    options = {"data": large, "label": "y", "scores": "s", "memory_limit": "400MB"}
+    code = f"import plmetrics as plm; o = {options}; plm.{call}.sink_parquet('out'); {PEAK}"
+    peak = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
+    assert int(peak) * 1024 < 1.25 * 400e6
+
+
+def test_a_huge_row_group_is_read_by_pages(tmp_path, monkeypatch):
+    df = scored(1_100_000).select("y", "a", pl.col("g").cast(pl.Categorical))
+    (tmp_path / "day=1").mkdir()
+    pq.write_table(df.to_arrow(), tmp_path / "day=1/0.parquet", row_group_size=df.height)
+    df.write_parquet(tmp_path / "day=1/1.parquet")
+    verb = lambda: plm.evaluate(tmp_path, label="y", scores="a", by=["day", "g"]).collect()  # noqa: E731
+    expected = verb()
+    monkeypatch.setattr("plmetrics.inputs.loading._windows", None)
+    with small_parts(400_000):
+        assert_same(verb(), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [("1GB", 10**9), ("1.5 gib", 3 << 29), (2 * 10**8, 2 * 10**8)]
+)
+def test_limits_are_read_as_sizes(text, size):
+    assert memory.parse_limit(text) == size
+
+
+@pytest.mark.parametrize(("text", "message"), [("lots", "Use a size"), ("10MB", "too small")])
+def test_bad_limits_are_refused_at_the_call(text, message):
+    with pytest.raises(plm.InputError, match=message):
+        plm.evaluate(scored().lazy(), label="y", scores="a", memory_limit=text)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/pod/job",
+            {
+                "pod/memory.max": "1000",
+                "pod/memory.stat": "anon 300",
+                "pod/job/memory.max": "max",
+                "pod/job/memory.stat": "anon 1",
+            },
+        ),
+        (
+            "3:cpu:/\n4:memory:/unseen",
+            {"memory/memory.limit_in_bytes": "1000", "memory/memory.stat": "total_rss 300"},
+        ),
+    ],
+)
+def test_a_containers_limit_is_found(tmp_path, membership, files):
+    for name, text in {**files, "cgroup": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert memory.container_room(tmp_path, tmp_path / "cgroup") == 700
+
+
+def test_scratch_is_removed_after_an_error(tmp_path):
+    df = scored().with_columns(pl.when(pl.col("id") < 590).then("a"))
+    with small_parts(100), pytest.raises(plm.InputError, match="missing"):
+        plm.evaluate(df, label="y", scores="a", by="g", scratch=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_scratch_folder_that_cannot_be_used_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with small_parts(100), pytest.raises(plm.ScratchError, match="file"):
+        plm.curves(scored(), label="y", scores="a", scratch=tmp_path / "file")
+
+
+def test_counts_stay_right_past_32_bits():
+    weights = {"gap": [5e9, 1, 3e9], "neg": [0.0, 0, 0], "pos": [2**32 + 1.0, 1, 0]}
+    steps = Steps(
+        {n: np.array(own) for n, own in weights.items()}, np.array([0]), whole=True
+    ).accumulated()
+    assert (steps.totals["P"][0], steps.totals["N"][0]) == (2**32 + 2, 8 * 10**9 + 1)
+    (misordered,) = steps.reduce(parse_metrics("roc_auc")[0].formula.terms).values()
+    assert misordered[0] == pytest.approx((2**32 + 2) * 5 / 8)
