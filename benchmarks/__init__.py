@@ -1,1 +1,1 @@
-"""Speed against the peers (`python -m benchmarks`) and coverage (`python -m benchmarks.coverage`)."""
+"""Speed against the peers, and the coverage of intervals."""

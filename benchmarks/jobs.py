@@ -132,7 +132,13 @@ JOBS = [
     expression("roc_auc in agg, 1,000 groups", THOUSAND, ["roc_auc"]),
     expression("roc_auc in agg, 200,000 groups", MANY, ["roc_auc"], first="DuckDB"),
     expression("summary in agg, 1,000 groups", THOUSAND, AREAS, 3),
-    expression("roc_auc in select, 1,000 rows", Data(1000, 0.1), ["roc_auc"], 0.5),
+    Job(
+        "roc_auc in select, 1,000 rows, against expressions",
+        Data(1000, 0.1),
+        partial(tools.expression, metrics=["roc_auc"]),
+        {name: peers(["roc_auc"])[name] for name in ("polars-ds", "polarbearings")},
+        0.5,
+    ),
     Job(
         "summary of threshold metrics in agg, 1,000 groups",
         THOUSAND,

@@ -4,6 +4,7 @@ Prints Markdown tables. Inputs are made once and kept in benchmarks/.data (about
 """
 
 import argparse
+import compileall
 import multiprocessing
 import re
 import resource
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
+import plmetrics
 from benchmarks.jobs import JOBS
 
 TIME_LIMIT = 600
@@ -30,10 +32,12 @@ class Run:
 
 
 def peak_bytes():
-    """This process's peak resident memory. Linux's `ru_maxrss` would count the parent's too."""
+    """The peak of this process or of a child. Linux's `ru_maxrss` would count the parent's too."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     if sys.platform == "linux":
-        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        own = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+        return 1024 * max(own, children)
+    return max(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, children)
 
 
 def measure(index, tool, limit, pipe):
@@ -50,11 +54,13 @@ def measure(index, tool, limit, pipe):
         start = time.perf_counter()
         try:
             answer = work()
-        except Exception as error:
+        except BaseException as error:
             pipe.send(f"cannot ({type(error).__name__})")
             return
         times.append(time.perf_counter() - start)
     signal.setitimer(signal.ITIMER_REAL, 0)
+    if job.prepares:
+        work.close()
     pipe.send(Run(min(times), peak_bytes(), answer))
 
 
@@ -122,6 +128,8 @@ def main():
     parser.add_argument("--only", default="", help="run the jobs whose names match this pattern")
     parser.add_argument("--alone", action="store_true", help="time plmetrics and nothing else")
     arguments = parser.parse_args()
+    # As installing does, so that start-up is not charged for compiling the source.
+    compileall.compile_dir(Path(plmetrics.__file__).parent, quiet=1)
     headings = {
         False: ("Fastest peer", "Times as fast", "Target"),
         True: ("Against", "Times the cost", "Limit"),
@@ -133,9 +141,8 @@ def main():
             if job.cost == cost and re.search(arguments.only, job.name)
         ]
         if chosen:
-            print(
-                f"\n| Job | Time | Peak GB | {other} | Its time | Its peak GB | {ratio} | {target} |"
-            )
+            against = f"{other} | Its time | Its peak GB | {ratio} | {target}"
+            print(f"\n| Job | Time | Peak GB | {against} |")
             print("| --- | ---: | ---: | --- | ---: | ---: | ---: | --- |")
         for index in chosen:
             print(row(index, arguments.alone), flush=True)

@@ -5,7 +5,6 @@ compared: for a table, a row per model and group (in key order) and a column per
 Imports are inside the functions, so that a process holds only the tool that it measures.
 """
 
-# ruff: noqa: I001
 import subprocess
 import sys
 import tempfile
@@ -85,8 +84,10 @@ def on_cluster(source, data, workers):
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "env": {"POLARS_MAX_THREADS": "1"}}
-    client = Client(LocalCluster(n_workers=workers, threads_per_worker=1, **options))
-    return partial(evaluate, source, data, executor=client, memory_limit="1GB")
+    cluster = LocalCluster(n_workers=workers, threads_per_worker=1, **options)
+    work = partial(evaluate, source, data, executor=Client(cluster), memory_limit="1GB")
+    work.close = cluster.close
+    return work
 
 
 def expression(source, data, metrics=AREAS, shown=None):
@@ -170,7 +171,11 @@ def rapidstats(source, data, metrics=AREAS):
 def scors(source, data, metrics=AREAS):
     import scors as sc
 
-    functions = {name: lambda y, s, w, f=getattr(sc, name): f(y, s, weights=w) for name in metrics}
+    def scorer(name):
+        function = getattr(sc, name)
+        return lambda y, s, w: function(y, s, weights=w)
+
+    functions = {name: scorer(name) for name in metrics}
     return _loop(source, data, _both(functions, metrics))
 
 
@@ -212,15 +217,18 @@ def duckdb_sql(source, data, metrics=AREAS):
                 "tn": f"not y and {s} < .5",
             }
             sums = ", ".join(f"count_if({test})::double as {name}" for name, test in cells.items())
-            return f"select {wanted} from (select {keys} {sums} from rows group by all) order by {order}"
+            counts = f"select {keys} {sums} from rows group by all"
+            return f"select {wanted} from ({counts}) order by {order}"
         return f"""
             with steps as (
-                select {keys} {s}, sum(y::int * {w})::double as pos, sum((not y)::int * {w})::double as neg
+                select {keys} {s}, sum(y::int * {w})::double as pos,
+                    sum((not y)::int * {w})::double as neg
                 from rows group by all),
             running as (
                 select *, sum(pos) over own as tp, sum(neg) over own as fp from steps
                 window own as ({within} order by {s} desc rows unbounded preceding))
-            select {wanted} from running {"group by " + order if data.by else ""} order by {order}"""
+            select {wanted} from running
+            {"group by " + order if data.by else ""} order by {order}"""
 
     duckdb.execute("set enable_progress_bar = false")
     duckdb.register("rows", rows)

@@ -1,4 +1,4 @@
-from plmetrics.cli import main
+from plmetrics.cli import script
 
 if __name__ == "__main__":
-    main()
+    script()

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def delong(y, *scores):
 def _ranking(name, x, y, s, w):
     curve = points(y, s, w)
     P, N = curve[-1]
-    steps = list(zip(curve, curve[1:], strict=False))
+    steps = list(pairwise(curve))
     if name == "best_f1":
         return max((2 * tp / (tp + fp + P) for tp, fp in curve[1:]), default=None)
     if name.endswith("_at_top"):

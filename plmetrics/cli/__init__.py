@@ -1,9 +1,33 @@
 """The command line."""
 
-from plmetrics.cli.commands import app
-from plmetrics.cli.process import run
+import gc
+import os
+import sys
+from contextlib import suppress
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command, and exit with its code."""
+    """Run a command, and raise `SystemExit` with its code."""
+    from plmetrics.cli.commands import app
+    from plmetrics.cli.process import run
+
     run(lambda: app(arguments, prog_name="plmetrics"))
+
+
+def script() -> None:
+    """Be the `plmetrics` program.
+
+    Searching the imported modules for garbage, and taking them apart at the end, would be a large
+    part of a small job.
+    """
+    from plmetrics.execution import leftovers
+
+    gc.set_threshold(200_000)
+    try:
+        main()
+    except SystemExit as end:
+        leftovers.remove_all()
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(int(end.code or 0))

@@ -64,7 +64,8 @@ def _curve(part: Part, reduce: Reduce | None) -> pl.DataFrame:
 
     def moved(name: str, dtype: type) -> Array:
         """Moving every step down a row turns the closing steps into the rows before the first."""
-        out, own = np.empty(len(steps), dtype), steps.columns[name]
+        own = steps.columns[name]
+        out: Array = np.empty(len(own), dtype)
         in_spans(len(own) - 1, lambda span: out[1:].__setitem__(span, own[span]))
         return out
 

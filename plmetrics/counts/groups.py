@@ -68,8 +68,8 @@ def nested(outer: Ints, outers: int, inner: Ints, inners: int) -> Ints:
     return filled(len(outer), dtype, lambda span: outer[span] * dtype(inners) + inner[span])
 
 
-def number_column(column: pl.Series) -> tuple[Ints, pl.Series]:
-    """Give each row's place among the distinct values, and those values."""
+def number_column(column: pl.Series, *, ordered: bool = True) -> tuple[Ints, pl.Series]:
+    """Give each row's place among the distinct values, and those values, ascending if `ordered`."""
     physical = column if column.dtype.is_integer() else column.to_physical()
     physical = physical.cast(pl.UInt8) if physical.dtype == pl.Boolean else physical
     countable = physical.dtype.is_integer() and physical.dtype not in (pl.Int128, pl.UInt128)
@@ -79,7 +79,7 @@ def number_column(column: pl.Series) -> tuple[Ints, pl.Series]:
         lowest, highest = extremes(*chunks).tolist()
         if highest - lowest < max(6 * len(column), SPAN):
             return _number_by_table(column, chunks, lowest, highest - lowest + 1)
-    return _number_by_hash(column)
+    return _number_by_hash(column, ordered=ordered)
 
 
 def _number_by_table(
@@ -127,7 +127,7 @@ def common_values(column: pl.Series) -> pl.Series | None:
     return values if len(values := sample.unique()) <= len(sample) // 3 else None
 
 
-def _number_by_hash(column: pl.Series) -> tuple[Ints, pl.Series]:
+def _number_by_hash(column: pl.Series, *, ordered: bool) -> tuple[Ints, pl.Series]:
     """Number any keys. A sample finds the common ones, so most rows are looked up only once."""
     keys = column.to_frame("key")
     common = common_values(keys.to_series())
@@ -146,8 +146,9 @@ def _number_by_hash(column: pl.Series) -> tuple[Ints, pl.Series]:
         )
     if len(missed):
         rare = keys.gather(missed)
-        known, table = table, sort_groups(pl.concat([table, rare.unique()]).unique(), ["key"])
-        if table.height > known.height:
+        known, table = table, pl.concat([table, rare.unique()]).unique(maintain_order=True)
+        if ordered and table.height > known.height:
+            table = sort_groups(table, ["key"])
             numbers = take(find_groups(known, table).to_numpy(), numbers)
         numbers[missed] = find_groups(rare, table).to_numpy()
     return numbers, table["key"].alias(column.name)

@@ -6,7 +6,7 @@ import numpy as np
 
 from plmetrics.counts.order import ordinals
 from plmetrics.counts.steps import Steps
-from plmetrics.execution.arrays import SPAN, Floats, Ints, in_spans, take
+from plmetrics.execution.arrays import SPAN, Array, Floats, Ints, in_spans, take
 from plmetrics.execution.sorting import sort_keys
 
 # A score's leading bits name a stretch of scores, and the next ones its place in that stretch.
@@ -66,7 +66,7 @@ class Ladder:
             bits = self._stepped.take(own >> 6, mode="clip")
             bits <<= own & 63
             near = np.flatnonzero(bits < 0)
-            return (own.take(near) << 32) + (near + span.start)
+            return (own.take(near) << 32) + (near + int(span.start))
 
         # Sorted, the cells lead through the tables in order, which the processor's cache needs.
         near = sort_keys(np.concatenate(in_spans(len(scores), place)).view(np.uint64)).view(
@@ -96,7 +96,7 @@ class Ladder:
         own, starts = slice(*self._bounds[[first, last]]), self._bounds[first:last]
         pos = self._pos[own].astype(np.float64)
         tied = np.where(pos > 0, self._tied[own], 0.0)
-        columns = {"gap": self._rows[own] - tied, "neg": tied - pos, "pos": pos}
+        columns: dict[str, Array] = {"gap": self._rows[own] - tied, "neg": tied - pos, "pos": pos}
         return Steps(columns, starts - starts[0], whole=True)
 
 

@@ -64,7 +64,9 @@ def measure(
     counted = [term for term in row_terms if not reads_score(term) and term not in CLASSES]
     rows = sums
     if counted or block.weights or ranking is None:
-        rows, *weighed = sum_cells(block, [*CLASSES, *counted])
+        # A count table has the weights of the classes already.
+        lacking = counted or ranking is None or "square" in block.weights
+        rows, *weighed = sum_cells(block, [*CLASSES, *counted], block.weights if lacking else ())
         sums = (weighed[0] if weighed else rows) | sums
         sums |= {name + SQUARED: own for squares in weighed[1:] for name, own in squares.items()}
     sums |= {"n": rows["P"] + rows["N"], "positives": rows["P"]}

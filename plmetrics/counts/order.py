@@ -57,7 +57,7 @@ def order_rows(
 
     def depth(some: Array) -> Keys:
         own = ordinals(some)
-        own = np.subtract(highest, own, out=own)
+        np.subtract(highest, own, out=own)
         return own
 
     width = ((int(highest) - int(lowest)) % (1 << 64)).bit_length()
@@ -95,7 +95,7 @@ def _order(
             key |= np.left_shift(group[span], group_shift, dtype=np.uint64, casting="unsafe")
 
     in_spans(count, pack)
-    keys = sort_keys(keys)
+    keys = sort_keys(keys, group)
     ranked, tied = np.empty(count, np.bool_), np.zeros(count, np.bool_)
     rows = np.empty(count if row_bits else 0, np.uint32)
 

@@ -69,7 +69,7 @@ def probe(column: pl.Series, values: pl.Series) -> tuple[Ints, Ints] | None:
         wrong = parts[0].take(found, mode="clip") != words[:, 0]
         if len(parts) > 1:
             wrong |= parts[1].take(found, mode="clip") != words[:, 1]
-        return np.flatnonzero(wrong) + span.start
+        return np.flatnonzero(wrong) + int(span.start)
 
     missed = in_pieces(map(_words, filter(len, column.get_chunks())), find)
     if column.has_nulls():

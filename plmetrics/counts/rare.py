@@ -32,7 +32,7 @@ def rare_tables(
     if (surveyed := _survey(rows, list(keys), list(scores), most)) is None:
         return None
     table, positives = surveyed
-    sizes = sum(np.bincount(own["group"], minlength=table.height) for own in positives) + 1
+    sizes = np.bincount(pl.concat(own["group"] for own in positives), minlength=table.height) + 1
     per_run = rows.runner.rows
     if sizes.max() > per_run * rows.runner.threads:
         return None

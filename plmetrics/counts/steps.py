@@ -13,12 +13,13 @@ table is a small fraction of the rows, and it still decides every ranking metric
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from plmetrics.counts.cells import by_flags
-from plmetrics.counts.groups import common_values, nested, number_column
+from plmetrics.counts.groups import common_values, number_column
 from plmetrics.counts.order import Order, order_rows
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import (
@@ -53,7 +54,7 @@ class Steps:
     def __len__(self) -> int:
         return len(self.columns["pos"])
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         """The number of steps in each group."""
         return lengths(self.starts, len(self))
@@ -247,19 +248,21 @@ def count_steps(rows: pl.DataFrame, groups: int, *, every: bool) -> Steps:
 
 def collapse(rows: pl.DataFrame, groups: int) -> pl.DataFrame:
     """Merge the rows that share a group, a score and a label into one weighted row."""
-    place, scores = number_column(rows["score"])
+    place, scores = number_column(rows["score"], ordered=False)
     if groups * len(scores) > max(rows.height, SPAN):
         return rows
-    cell = nested(rows["group"].to_numpy(), groups, place, len(scores))
-    names = [name for name in ("weight", "square") if name in rows.columns]
-    counts, *sums = by_flags(rows, cell, groups * len(scores), ["label"], names).reshape(
-        1 + len(names), -1
-    )
+    outer, names = rows["group"].to_numpy(), [n for n in ("weight", "square") if n in rows.columns]
+
+    def cell(span: slice) -> Ints:
+        return place[span] if groups == 1 else outer[span] * np.uint32(len(scores)) + place[span]
+
+    tallied = by_flags(rows, cell, groups * len(scores), ["label"], names)
+    counts, *sums = tallied.reshape(1 + len(names), -1)
     used = np.flatnonzero(counts)
-    group, place = np.divmod(used >> 1, len(scores))
+    group, score = np.divmod(used >> 1, len(scores))
     weights = {
         name: own[used] for name, own in zip(names or ["weight"], sums or [counts], strict=True)
     }
     return pl.DataFrame(
-        {"group": group, "score": scores.gather(place), "label": used & 1 == 1, **weights}
+        {"group": group, "score": scores.gather(score), "label": used & 1 == 1, **weights}
     )

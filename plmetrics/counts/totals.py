@@ -1,5 +1,6 @@
 """Sums over the rows of each group. They add up across chunks, so they need no sort."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial, reduce
 
@@ -10,7 +11,7 @@ from plmetrics.counts.blocks import Block
 from plmetrics.counts.cells import by_flags
 from plmetrics.counts.steps import Columns
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import Floats, Ints, filled, take
+from plmetrics.execution.arrays import Array, Floats, filled, take
 from plmetrics.execution.sums import tally
 from plmetrics.metrics.definition import Row, RowTerm
 
@@ -28,15 +29,16 @@ def equal_bins(score: pl.Expr, bins: int) -> pl.Expr:
 
 
 def _equal_bins(score: pl.Series, bins: int) -> pl.Series:
-    values, edges = score.to_numpy(), np.append(np.arange(bins) / bins, np.inf)
+    values = score.to_numpy()
 
-    def of(span: slice) -> Ints:
+    def of(span: slice) -> Array:
         # The product errs upwards, if at all, and the true edge then corrects it.
-        guess = (values[span] * (bins * (1 + 1e-15))).astype(np.intp)
-        guess -= values[span] < edges.take(guess, mode="clip")
+        guess: Floats = np.floor(values[span] * (bins * (1 + 1e-15)))
+        np.minimum(guess, bins - 1, out=guess)
+        guess -= values[span] < guess / bins
         return guess
 
-    return pl.Series(filled(len(values), np.uint32, of))
+    return pl.Series(filled(len(values), np.int32, of).view(np.uint32))
 
 
 def sum_by_bin(block: Block, values: Mapping[str, pl.Expr], bins: pl.Expr) -> pl.DataFrame:
@@ -77,24 +79,26 @@ def sum_rows(
         columns = queries.select(chunk, (own.cast(pl.Float64).fill_null(0.0) for own in named))
         return tally(chunk.height, groups, group.__getitem__, [own.to_numpy() for own in columns])
 
-    return dict(zip(values, reduce(np.add, block.rows.each(add)), strict=True))
+    return dict(zip(values, reduce(operator.add, block.rows.each(add)), strict=True))
 
 
-def sum_cells(block: Block, terms: Sequence[RowTerm]) -> list[dict[str, Floats]]:
-    """Sum terms that do not read the score: by rows, and then by each of the block's weights."""
+def sum_cells(
+    block: Block, terms: Sequence[RowTerm], weights: Sequence[str]
+) -> list[dict[str, Floats]]:
+    """Sum terms that do not read the score: by rows, and then by each of some `weights`."""
     values = np.stack([_on_cells(term) for term in terms])
     flags = ["label", "selected"]
     if (values[:, ::2] == values[:, 1::2]).all():
         values, flags = values[:, ::2], flags[:1]
-    groups, weights = block.groups, block.weights
+    groups = block.groups
 
     def add(chunk: pl.DataFrame) -> Floats:
-        return by_flags(chunk, chunk["group"].to_numpy(), groups, flags, weights)
+        return by_flags(chunk, chunk["group"].to_numpy().__getitem__, groups, flags, weights)
 
     names = [term.name for term in terms]
     return [
         dict(zip(names, np.einsum("tc,gc->tg", values, cells), strict=True))
-        for cells in reduce(np.add, block.rows.each(add))
+        for cells in reduce(operator.add, block.rows.each(add))
     ]
 
 

@@ -3,14 +3,12 @@
 import re
 from pathlib import Path
 
-import psutil
-
 from plmetrics.errors import InputError
 
 SMALLEST_LIMIT = 150 * 10**6
 # What Polars' code pages, buffers and allocator hold beside the rows of a task.
 _OVERHEAD = 80 * 10**6
-_LEAST_BUDGET = 16 * 10**6
+_LEAST_BUDGET = 20 * 10**6
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
@@ -59,6 +57,8 @@ def budget(limit: int | None, needed: int | None = None) -> int:
     """The bytes that this process can still spend on rows, within `limit` if there is one."""
     if needed is not None and needed <= _LEAST_BUDGET:
         return _LEAST_BUDGET  # Looking it up would take longer than so small a job.
+    import psutil
+
     if limit is None:
         rooms = (psutil.virtual_memory().available, container_room())
         room = int(0.7 * min(room for room in rooms if room is not None))

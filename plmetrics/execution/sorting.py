@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -30,14 +30,21 @@ def _numpy_sorts_faster() -> bool:
     return numpy < polars
 
 
-def sort_keys(keys: NDArray[Key]) -> NDArray[Key]:
-    """Sort integers, reusing their memory where possible."""
+def sort_keys(keys: NDArray[Key], leading: Ints | None = None) -> NDArray[Key]:
+    """Sort integers, reusing their memory where possible.
+
+    If their `leading` bits ascend already, runs of those are sorted apart, in the cache.
+    """
     if len(keys) < 4 * SPAN:
         keys.sort()
         return keys
     if not _numpy_sorts_faster():
         return pl.Series(keys).sort().to_numpy(writable=True)
     pieces = [keys]
+    if leading is not None and _ascends(leading[:: SPAN // 64]) and _ascends(leading):
+        runs = np.split(keys, np.unique(np.searchsorted(leading, leading[:: SPAN // 4]))[1:])
+        if max(map(len, runs)) < len(keys) // 8:
+            pieces = runs
     while len(pieces) < cores() and len(pieces[0]) >= 4 * SPAN:
         each(lambda piece: piece.partition(len(piece) // 2), pieces, 2 * len(keys))
         pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
@@ -45,10 +52,14 @@ def sort_keys(keys: NDArray[Key]) -> NDArray[Key]:
     return keys
 
 
+def _ascends(values: Ints) -> bool:
+    return bool((values[:-1] <= values[1:]).all())
+
+
 def by_part(part: Ints, parts: int) -> tuple[Ints, Ints]:
     """Order rows stably by their parts, and say where each part starts and the last ends."""
     bits = len(part).bit_length()
-    dtype = np.uint32 if parts << bits < 1 << 32 else np.uint64
+    dtype: Any = np.uint32 if parts << bits < 1 << 32 else np.uint64
 
     def key(span: slice) -> Ints:
         keys: Ints = np.left_shift(part[span], bits, dtype=dtype, casting="unsafe")
@@ -56,5 +67,5 @@ def by_part(part: Ints, parts: int) -> tuple[Ints, Ints]:
         return keys
 
     keys = sort_keys(filled(len(part), dtype, key))
-    bounds = np.searchsorted(keys, np.arange(parts + 1, dtype=dtype) << bits)
+    bounds: Ints = np.searchsorted(keys, np.arange(parts + 1, dtype=dtype) << bits)
     return np.bitwise_and(keys, (1 << bits) - 1, out=keys), bounds

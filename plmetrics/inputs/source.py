@@ -10,7 +10,7 @@ from plmetrics.errors import InputError
 from plmetrics.inputs.files import open_files
 from plmetrics.inputs.frames import as_frame
 from plmetrics.inputs.paths import as_paths
-from plmetrics.inputs.scans import Kind, Scan
+from plmetrics.inputs.scans import Kind, Scan, count_rows
 from plmetrics.inputs.storage import READ_ERRORS, Storage, reason_of
 from plmetrics.inputs.wanted import Wanted, plain_name, resolve
 
@@ -34,6 +34,13 @@ class Source:
     scans: Sequence[Scan] = ()
     storage: Storage = field(default_factory=Storage)
     condition: pl.Expr | None = None
+
+    def height(self) -> int | None:
+        """The number of rows, if it is quickly known: for a frame or a single local file."""
+        if len(self.scans) == 1 and self.scans[0].kind.sized and "://" not in self.scans[0].path:
+            with self.storage.reading(self.scans[0].path):
+                return count_rows(self.scans)
+        return None if self.frame is None else self.frame.height
 
 
 def open_source(data: Any, wanted: Wanted, storage_options: Mapping[str, Any] | None) -> Source:

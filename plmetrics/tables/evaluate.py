@@ -77,7 +77,10 @@ def evaluate(
 def plan_for(work: Work, metrics: list[Metric], confidence: Confidence | None) -> Plan:
     """Say what work that estimates some metrics needs of its blocks."""
     ranks = any(metric.kind == "ranking" for metric in metrics)
-    return Plan(work, ranks, *([] if confidence is None else [confidence.most_groups(metrics)]))
+    plan = Plan(work, together=ranks)
+    return (
+        plan if confidence is None else replace(plan, most_groups=confidence.most_groups(metrics))
+    )
 
 
 def bytes_for(confidence: Confidence | None) -> int:

@@ -194,10 +194,9 @@ class Job:
             8 if dtype.to_python() in (int, float, bool) else 32 for dtype in layout.dtypes.values()
         )
         row_bytes = working_bytes + 2 * sum(widths) + 40 * len(rules.weights)
-        height = None if self.source.frame is None else self.source.frame.height
         # A group has its key, its sums and a few copies of its result for each model.
         self._rows_per_group = (300 + 40 * result_width * len(rules.scores)) / row_bytes
-        with self.resources.runners(row_bytes, height) as runners:
+        with self.resources.runners(row_bytes, self.source.height()) as runners:
             read = load(self.source, layout.select, layout.exprs, *runners)
             if rules.pos_label is not None and not (labels := read(["label"])).single:
                 found = labels.each(lambda chunk: chunk["label"].unique().sort().head(8))

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Work
 from plmetrics.counts.totals import sum_rows
+from plmetrics.execution.arrays import SPAN
 from plmetrics.execution.sorting import by_part
 from plmetrics.inputs.rows import of_model
 from plmetrics.inputs.values import Rules
@@ -40,13 +42,21 @@ def each_model(
         if rules.missing == "drop":
             nulls = {str(i): pl.col(f"score{i}").is_null() for i in range(len(rules.scores))}
             dropped = sum_rows(block, nulls)
-        for index, name in enumerate(rules.scores):
+
+        def of(index: int) -> Iterator[pl.DataFrame]:
             own = replace(block, tables=block.tables[index : index + 1])
             for frame in work(own.map(partial(of_model, index=index))):
                 if dropped:
                     frame = frame.with_columns(
                         dropped=dropped[str(index)][frame["group"].to_numpy()]
                     )
-                yield frame if long else frame.with_columns(model=pl.lit(name))
+                yield frame if long else frame.with_columns(model=pl.lit(rules.scores[index]))
+
+        models, runner = range(len(rules.scores)), block.rows.runner
+        # A model for each core wastes less than all cores on one model, if there is room for it.
+        many = block.rows.single and runner.client is None and len(models) >= 3 * runner.threads
+        if many and SPAN <= block.rows.collect().height <= runner.rows // runner.threads:
+            return chain.from_iterable(runner.map(lambda index: list(of(index)), models))
+        return chain.from_iterable(map(of, models))
 
     return lambda block: interleaved(block.groups, frames(block))

@@ -64,7 +64,7 @@ def operating_point(
         raise InputError(f"`where` is {condition}, which is not true or false. Use a condition.")
     # An expression that looks at other rows, such as a maximum, needs its whole curve.
     separable = all(own.meta.is_row_separable(schema=schema) for own in (objective, condition))
-    scored = pl.when(condition).then(objective.cast(pl.Float64).fill_nan(None))
+    scored: pl.Expr = pl.when(condition).then(objective.cast(pl.Float64).fill_nan(None))
     scored = scored if separable else scored.over("group")
 
     def candidates(points: pl.DataFrame) -> pl.DataFrame:

@@ -49,7 +49,8 @@ COMMANDS = ["evaluate", "curves", "operating-point", "calibration", "compare", "
             {"baseline": "b", "adjust": None, "by": "g"},
         ),
         (
-            "fairness --sensitive k --sensitive sex,k --threshold 0.5 --reference k=2 --favorable selected",
+            "fairness --sensitive k --sensitive sex,k --threshold 0.5 "
+            "--reference k=2 --favorable selected",
             plm.fairness,
             {
                 "sensitive": ["k", ["sex", "k"]],

@@ -1,6 +1,7 @@
 """The routes that only many rows take agree with plain ones."""
 
 import math
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -83,6 +84,12 @@ def test_areas_with_and_without_ties(digits, groups, weight):
         area(own["y"], own["a"], **options) for area in (roc_auc_score, average_precision_score)
     ]
     assert table["roc_auc", "average_precision"].row(0) == pytest.approx(expected, abs=1e-11)
+
+
+def test_rows_that_are_grouped_already():
+    df = scored(ROWS).with_columns(g=pl.col("id") % 777)
+    verb = partial(plm.evaluate, label="y", scores="a", by="g", weight="w")
+    assert_same(verb(df.sort("g")), verb(df))
 
 
 @pytest.mark.parametrize("digits", [None, 2])
