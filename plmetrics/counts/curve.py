@@ -1,6 +1,6 @@
 """Curve tables: the confusion matrix at each threshold, by `group`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -9,11 +9,10 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.ranking import Part, rank
 from plmetrics.counts.steps import Columns, Steps
-from plmetrics.counts.totals import ROW, sum_by_bin, weighted
 from plmetrics.errors import InputError
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import Array, Floats, Ints, filled, in_spans
-from plmetrics.execution.sums import run_numbers, running_sums
+from plmetrics.execution.sums import run_numbers
 from plmetrics.metrics import parse_metrics
 
 Reduce = Callable[[pl.DataFrame, Steps, bool], pl.DataFrame]
@@ -29,7 +28,9 @@ def curve_schema(*, weighted: bool) -> dict[str, pl.DataType]:
     return {"threshold": pl.Float64(), **dict.fromkeys(_CELLS, count), **rates}
 
 
-def _points(sizes: Ints, threshold: Floats, tp: Array, fp: Array, totals: Columns) -> pl.DataFrame:
+def curve_points(
+    sizes: Ints, threshold: Floats, tp: Array, fp: Array, totals: Columns
+) -> pl.DataFrame:
     """Complete curves of the given `sizes` from their running counts and their `totals`."""
     group = run_numbers(sizes)
 
@@ -80,7 +81,7 @@ def _curve(part: Part, reduce: Reduce | None) -> pl.DataFrame:
         )
     if not part.offset:
         threshold[starts] = np.where(steps.columns["threshold"][starts] == np.inf, np.nan, np.inf)
-    points = _points(steps.sizes, threshold, tp, fp, steps.totals)
+    points = curve_points(steps.sizes, threshold, tp, fp, steps.totals)
     if reduce is None:
         return points.slice(1) if part.offset else points
     return reduce(points, steps, bool(part.offset))
@@ -112,35 +113,3 @@ def landmarks(points: pl.DataFrame, count: Array, most: int) -> Array:
     keep = count < most
     keep[1:] |= stretch[1:] != stretch[:-1]
     return keep
-
-
-def at_thresholds(block: Block, thresholds: Sequence[float]) -> Iterator[pl.DataFrame]:
-    """Yield the curves at some ascending thresholds."""
-    edges, count = pl.Series(thresholds, dtype=pl.Float64), len(thresholds)
-
-    def reached(score: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-        if dtype.is_integer():
-            # An integer reaches a threshold when it reaches its ceiling.
-            limit = 1 << 126
-            whole = [-int(-max(min(own, limit), -limit) // 1) for own in thresholds]
-            return pl.lit(pl.Series(whole, dtype=pl.Int128)).search_sorted(
-                score.cast(pl.Int128), "right"
-            )
-        own = dtype if dtype.is_float() else pl.Float64()
-        return pl.lit(edges.cast(own)).search_sorted(score.cast(own), "right")
-
-    classes = {"P": weighted(ROW.label, block.weights), "N": weighted(~ROW.label, block.weights)}
-    sums = sum_by_bin(block, classes, pl.col("score").pipe_with_dtype(reached))
-    cell = sums["group"].to_numpy().astype(int) * (count + 1) + count - sums["bin"].to_numpy()
-    starts = np.arange(block.groups) * (count + 1)
-    tp, fp = (
-        running_sums(
-            np.bincount(cell, sums[name], block.groups * (count + 1)).astype(np.float64),
-            starts,
-            whole=not block.weights,
-        ).reshape(block.groups, -1)
-        for name in "PN"
-    )
-    descending = np.tile(edges.to_numpy()[::-1], block.groups)
-    sizes, totals = np.full(block.groups, count), {"P": tp[:, -1], "N": fp[:, -1]}
-    yield _points(sizes, descending, tp[:, :-1].ravel(), fp[:, :-1].ravel(), totals)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
@@ -11,9 +10,8 @@ from plmetrics.counts.ranking import Ranking, rank
 from plmetrics.counts.steps import SQUARED, Columns
 from plmetrics.counts.totals import (
     ROW,
-    equal_bins,
+    binned_magnitudes,
     reads_score,
-    sum_by_bin,
     sum_cells,
     sum_rows,
     weighted,
@@ -77,7 +75,5 @@ def measure(
         if term.bins is None:
             values[term.name] = value
         else:
-            bins = sum_by_bin(block, {"sum": value}, equal_bins(ROW.score, term.bins))
-            total = np.bincount(bins["group"], bins["sum"].abs(), minlength=block.groups)
-            sums[term.name] = total.astype(np.float64)
+            sums[term.name] = binned_magnitudes(block, value, term.bins)
     return Measured(block, sums | (sum_rows(block, values) if values else {}), ranking)

@@ -24,6 +24,7 @@ from plmetrics.counts.order import Order, order_rows
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import (
     SPAN,
+    Array,
     Bools,
     Floats,
     Ints,
@@ -136,9 +137,19 @@ class Cuts:
     def spread(self, slots: Sequence[Floats]) -> Floats:
         """Give each row, in its original place, the value of its slot."""
         out = np.empty(len(self.rows))
-        sizes = np.stack(self.counts, axis=-1).ravel()
-        ranked = np.repeat(np.stack(slots, axis=-1).ravel(), sizes)
-        in_spans(len(out), lambda span: out.put(self.rows[span], ranked[span], mode="clip"))
+
+        def interleaved(three: Sequence[Array], span: slice) -> Array:
+            return np.stack([own[span] for own in three], axis=-1).ravel()
+
+        def place(span: slice) -> None:
+            ranked = np.repeat(interleaved(slots, span), interleaved(self.counts, span))
+            end = self.ends[span.stop - 1]
+            out[self.rows[end - len(ranked) : end]] = ranked
+
+        # Spans of steps that hold about a span of rows each.
+        size = max(SPAN * len(self.ends) // max(len(out), len(self.ends)), 1)
+        spans = [slice(at, min(at + size, len(self.ends))) for at in range(0, len(self.ends), size)]
+        each(place, spans, len(out))
         return out
 
 

@@ -41,22 +41,16 @@ def _equal_bins(score: pl.Series, bins: int) -> pl.Series:
     return pl.Series(filled(len(values), np.int32, of).view(np.uint32))
 
 
-def sum_by_bin(block: Block, values: Mapping[str, pl.Expr], bins: pl.Expr) -> pl.DataFrame:
-    """Sum values by `group` and `bin`, for the bins that have rows."""
-    sums = [value.sum().cast(pl.Float64).alias(name) for name, value in values.items()]
-    alone = block.groups == 1
+def binned_magnitudes(block: Block, value: pl.Expr, bins: int) -> Floats:
+    """Sum a value in equal bins of score, and add up the magnitudes of each group's sums."""
 
     def add(chunk: pl.DataFrame) -> pl.DataFrame:
-        query = chunk.lazy().with_columns(bin=bins)
-        if alone:
-            return queries.collect(
-                query.group_by("bin").agg(sums).with_columns(group=0), len(chunk)
-            )
-        return queries.collect(query.group_by("group", "bin").agg(sums), chunk.height)
+        query = chunk.lazy().group_by("group", bin=equal_bins(ROW.score, bins))
+        return queries.collect(query.agg(sum=value.sum().cast(pl.Float64)), chunk.height)
 
-    total = queries.add_up(block.rows.each(add), ["group", "bin"])
-    assert total is not None
-    return total
+    sums = queries.add_up(block.rows.each(add), ["group", "bin"])
+    assert sums is not None
+    return np.bincount(sums["group"], sums["sum"].abs(), block.groups).astype(np.float64)
 
 
 def sum_rows(

@@ -105,7 +105,7 @@ class Chunks:
             def deal(chunk: pl.DataFrame) -> list[pl.DataFrame]:
                 rows, part = route(chunk)
                 order, bounds = by_part(part, parts)
-                rows = rows.gather(order)
+                rows = rows.rechunk().gather(order)
                 return [rows.slice(a, b - a) for a, b in pairwise(bounds.tolist())]
 
             dealt = zip(*self.each(deal), strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plmetrics.execution.arrays import SPAN, Ints, cores, each, filled
+from plmetrics.execution.arrays import SPAN, Array, Ints, cores, each, filled
 
 Key = TypeVar("Key", np.uint32, np.uint64)
 
@@ -50,6 +50,14 @@ def sort_keys(keys: NDArray[Key], leading: Ints | None = None) -> NDArray[Key]:
         pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
     each(np.ndarray.sort, pieces, 2 * len(keys))
     return keys
+
+
+def reached(edges: Array, values: Array) -> Ints:
+    """How many ascending edges each value reaches: a binary search with no branch to mispredict."""
+    count = np.zeros(len(values), np.intp)
+    for bit in reversed(range(len(edges).bit_length())):
+        count += (values >= edges.take(count + ((1 << bit) - 1), mode="clip")) * (1 << bit)
+    return np.minimum(count, len(edges), out=count)
 
 
 def _ascends(values: Ints) -> bool:

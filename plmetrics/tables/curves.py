@@ -7,7 +7,8 @@ from typing import Any, Unpack
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
-from plmetrics.counts.curve import at_thresholds, curve_schema, each_curve, thinned
+from plmetrics.counts.curve import curve_schema, each_curve, thinned
+from plmetrics.counts.thresholds import at_thresholds
 from plmetrics.errors import InputError, check_count
 from plmetrics.inputs.values import as_threshold
 from plmetrics.tables.job import WORKING_BYTES, Job, Table

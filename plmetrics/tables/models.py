@@ -22,7 +22,7 @@ def interleaved(groups: int, frames: Iterable[pl.DataFrame]) -> Iterator[pl.Data
     elif len(held := list(frames)) == 1:
         yield held.pop()
     elif held:
-        frame = pl.concat(held)
+        frame = pl.concat(held, rechunk=True)
         held.clear()
         yield frame.gather(by_part(frame["group"].to_numpy(), groups)[0])
 

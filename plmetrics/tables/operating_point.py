@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
 from plmetrics.counts.curve import curve_schema, each_curve
 from plmetrics.errors import InputError, unknown
+from plmetrics.execution import queries
+from plmetrics.execution.sums import lengths
 from plmetrics.inputs.source import resolve
 from plmetrics.metrics import DEFINITIONS, Metric
 from plmetrics.metrics.definition import parse_metric
@@ -69,12 +72,15 @@ def operating_point(
 
     def candidates(points: pl.DataFrame) -> pl.DataFrame:
         rows = points.lazy().with_columns(metric.value for metric in derived).cast(pl.Schema(curve))
-        return _near_best(rows.with_columns(objective=scored), highest=minimize is None)
+        found = queries.collect(
+            rows.with_columns(objective=scored).select("objective"), points.height
+        )
+        return _near_best(points.hstack(found), highest=minimize is None)
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
         if separable:
             found = pl.concat(each_curve(block, lambda points, *_: candidates(points)))
-            found = _near_best(found.lazy(), highest=minimize is None)
+            found = _near_best(found, highest=minimize is None)
         else:
             found = candidates(pl.concat(each_curve(block)))
         groups = pl.DataFrame({"group": pl.int_range(block.groups, dtype=pl.UInt32, eager=True)})
@@ -96,11 +102,13 @@ def _threshold_metric(name: str, columns: list[str]) -> Metric:
     return parse_metric(name)
 
 
-def _near_best(rows: pl.LazyFrame, *, highest: bool) -> pl.DataFrame:
-    """Keep the rows that set a record and are within rounding of their group's best."""
-    gain = pl.col("objective") if highest else -pl.col("objective")
-    best = gain.max().over("group")
-    near = rows.filter((gain == best) | (gain >= best - TOLERANCE * best.abs()))
-    return near.unique(["group", "objective"], keep="first", maintain_order=True).collect(
-        engine="in-memory"
-    )
+def _near_best(rows: pl.DataFrame, *, highest: bool) -> pl.DataFrame:
+    """Keep the first rows of the values that are within rounding of their group's best."""
+    if rows.is_empty():
+        return rows
+    gain, group = rows["objective"].to_numpy() * (1 if highest else -1), rows["group"].to_numpy()
+    starts = np.append(0, np.flatnonzero(group[1:] != group[:-1]) + 1)
+    best = np.fmax.reduceat(gain, starts)
+    least = best - TOLERANCE * np.abs(np.nan_to_num(best, posinf=0, neginf=0))
+    near = gain >= (least if len(starts) == 1 else np.repeat(least, lengths(starts, len(gain))))
+    return rows.filter(near).unique(["group", "objective"], keep="first", maintain_order=True)

@@ -44,6 +44,14 @@ def test_given_thresholds_are_counted_exactly(df, thresholds):
         assert tuple(counts) == cells(df["y"], df["s"], df["k"], threshold)
 
 
+@pytest.mark.parametrize("dtype", [pl.UInt8, pl.Int64, pl.UInt64, pl.Int128])
+def test_thresholds_may_lie_outside_an_integer_dtype(dtype):
+    df = pl.DataFrame({"y": 1, "s": pl.Series([0, 1, 2, 255], dtype=dtype)})
+    thresholds = [float("inf"), 1e300, 255, 1.5, 0, -3, float("-inf")]
+    assert curves(df, thresholds=thresholds)["tp"].to_list() == [0, 0, 1, 2, 4, 4, 4]
+    assert curves(df, thresholds=256)["tp"].to_list() == [0]
+
+
 def test_integers_that_a_float_would_merge_are_refused():
     df = pl.DataFrame({"y": [0, 1], "s": [2**60, 2**60 + 1]})
     assert plm.evaluate(df, label="y", scores="s")["roc_auc"].item() == 1
