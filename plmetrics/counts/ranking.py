@@ -13,19 +13,10 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
+from plmetrics.counts.counting import collapse, count_steps, weigh
+from plmetrics.counts.cuts import Cuts, cut
 from plmetrics.counts.ranges import score_ranges
-from plmetrics.counts.steps import (
-    SLOTS,
-    SQUARED,
-    Columns,
-    Cuts,
-    Steps,
-    collapse,
-    combine,
-    count_steps,
-    cut,
-    weigh,
-)
+from plmetrics.counts.steps import SLOTS, SQUARED, Columns, Steps, combine
 from plmetrics.execution.arrays import Floats
 from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner

@@ -10,9 +10,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from plmetrics.counts.counting import count_steps
 from plmetrics.counts.groups import find_groups, keys_of, number_groups, numbers_in, sort_groups
 from plmetrics.counts.ladder import CELL_BYTES, STEP_BYTES, Ladder
-from plmetrics.counts.steps import Steps, count_steps
+from plmetrics.counts.steps import Steps
 from plmetrics.execution.arrays import Floats, Ints
 from plmetrics.execution.chunks import Chunks, pack
 

@@ -1,0 +1,75 @@
+"""Filling the count table from rows that are in memory."""
+
+import numpy as np
+import polars as pl
+
+from plmetrics.counts.cells import by_flags
+from plmetrics.counts.cuts import Cuts, cut
+from plmetrics.counts.groups import common_values, number_column
+from plmetrics.counts.steps import SLOTS, SQUARED, Steps
+from plmetrics.execution.arrays import (
+    SPAN,
+    Floats,
+    Ints,
+    filled,
+    take,
+)
+
+
+def weigh(rows: pl.DataFrame, cuts: Cuts, *, whole: bool, every: bool) -> Steps:
+    """Fill the steps with the rows' `weight` and `square` where they have those, else counts."""
+    columns: dict[str, Floats] = {}
+    for name, suffix in (("weight", ""), ("square", SQUARED)):
+        if name in rows.columns:
+            sums = cuts.sums(take(rows[name].to_numpy(), cuts.rows))
+            columns |= {slot + suffix: values for slot, values in sums.items()}
+    if not columns:
+        columns = {
+            slot: filled(len(n), np.float64, n.__getitem__)
+            for slot, n in zip(SLOTS, cuts.counts, strict=True)
+        }
+    if every:
+        scores = rows["score"].cast(pl.Float64).to_numpy()
+        columns["threshold"] = filled(
+            len(cuts.ends),
+            np.float64,
+            lambda span: (
+                scores.take(cuts.rows.take(cuts.ends[span] - 1)) + 0.0 if len(scores) else 0.0
+            ),
+        )
+    return Steps(columns, cuts.starts, whole)
+
+
+def count_steps(rows: pl.DataFrame, groups: int, *, every: bool) -> Steps:
+    """Build the count table of some rows. With `every`, steps also have their `threshold`."""
+    whole = "weight" not in rows.columns
+    if rows.height >= 4 * SPAN and (common := common_values(rows["score"])) is not None:
+        if 8 * groups * len(common) <= rows.height:
+            rows = collapse(rows, groups)
+        elif not every and rows["score"].dtype == pl.Float64:
+            # Ranks fit a sort key whole, which spares telling each tie from a near miss.
+            rows = rows.with_columns(score=number_column(rows["score"])[0])
+    cuts = cut(rows, groups, every=every, locate=every or "weight" in rows.columns)
+    return weigh(rows, cuts, whole=whole, every=every)
+
+
+def collapse(rows: pl.DataFrame, groups: int) -> pl.DataFrame:
+    """Merge the rows that share a group, a score and a label into one weighted row."""
+    place, scores = number_column(rows["score"], ordered=False)
+    if groups * len(scores) > max(rows.height, SPAN):
+        return rows
+    outer, names = rows["group"].to_numpy(), [n for n in ("weight", "square") if n in rows.columns]
+
+    def cell(span: slice) -> Ints:
+        return place[span] if groups == 1 else outer[span] * np.uint32(len(scores)) + place[span]
+
+    tallied = by_flags(rows, cell, groups * len(scores), ["label"], names)
+    counts, *sums = tallied.reshape(1 + len(names), -1)
+    used = np.flatnonzero(counts)
+    group, score = np.divmod(used >> 1, len(scores))
+    weights = {
+        name: own[used] for name, own in zip(names or ["weight"], sums or [counts], strict=True)
+    }
+    return pl.DataFrame(
+        {"group": group, "score": scores.gather(score), "label": used & 1 == 1, **weights}
+    )
