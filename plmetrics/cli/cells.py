@@ -34,9 +34,12 @@ def keys_of(rows: pl.DataFrame) -> list[Cells]:
     slices = [f",{own}," for own in rows["slice"]] if "slice" in naming else []
     for name in naming:
         column = rows[name]
-        texts = [
-            _text(own) for own in (column.cast(pl.String) if column.dtype.is_float() else column)
-        ]
+        as_text = column.dtype.is_float() or column.dtype in (pl.Date, pl.Time)
+        if column.dtype == pl.Datetime:
+            column = column.dt.to_string(
+                "%F %T%.f" + "%:z" * bool(getattr(column.dtype, "time_zone", None))
+            )
+        texts = [_text(own) for own in (column.cast(pl.String) if as_text else column).to_list()]
         if any(f",{name}," in own for own in slices):
             texts = [
                 text * (f",{name}," in own or text != "null")

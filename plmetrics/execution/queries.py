@@ -49,8 +49,12 @@ def add_up(
 def _on_one_thread(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Polars asks for each frame on another thread, and each would keep the memory it freed."""
     with ThreadPoolExecutor(1) as thread:
-        while (frame := thread.submit(next, frames, None).result()) is not None:
-            yield frame
+        try:
+            while (frame := thread.submit(next, frames, None).result()) is not None:
+                yield frame
+        except pl.exceptions.PanicException as panic:
+            # `collect_batches` would take a panic for the end of the table.
+            raise RuntimeError(f"Polars failed: {panic}") from panic
 
 
 def lazily(

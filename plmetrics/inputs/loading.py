@@ -82,15 +82,18 @@ class _Reader:
                 rows = rows.slice(size)
             held.append(rows)
 
+        def take_in(batch: pl.DataFrame) -> None:
+            nonlocal count, keep
+            held.append(batch)
+            count += batch.height
+            if count > max(keep, size if chunks or not keep else 0):
+                put_aside(size, everything=False)
+                count, keep = held[0].height, 0
+
         with self.explained(scans):
             query = self.query(rows_of(scans))
             held.append(pl.DataFrame(schema=query.collect_schema()))
-            for batch in query.collect_batches(maintain_order=False):
-                held.append(batch)
-                count += batch.height
-                if count > max(keep, size if chunks or not keep else 0):
-                    put_aside(size, everything=False)
-                    count, keep = held[0].height, 0
+            query.sink_batches(take_in, maintain_order=True, lazy=False, engine="streaming")
         if not chunks and count <= keep:
             return [(store(pl.concat(held), None), count)]
         put_aside(size if chunks else -(-count // pieces), everything=True)

@@ -15,11 +15,18 @@ def paged(scan: Scan, size: int, most: int) -> Scan:
     """The scan of a file of `size` rows, made a stream if a row group has far more than `most`."""
     if not scan.kind.parquet or "://" in scan.path or size <= 2 * most:
         return scan
-    from pyarrow import parquet
+    from pyarrow import ArrowException, parquet
 
-    footer = parquet.read_metadata(scan.path)
+    try:
+        footer = parquet.read_metadata(scan.path)
+    except ArrowException:
+        return scan  # Polars has types that PyArrow lacks.
     largest = max(footer.row_group(index).num_rows for index in range(footer.num_row_groups))
-    if largest <= max(2 * most, 1 << 20):
+    needed = {name for own in scan.kind.columns or () for name in own.meta.root_names()}
+    columns = (own for own in footer.schema if needed & {own.path, own.path.partition(".")[0]})
+    # PyArrow and Polars read old timestamps and long decimals differently.
+    unlike = any(own.physical_type == "INT96" or own.length > 12 for own in columns)
+    if unlike or largest <= max(2 * most, 1 << 20):
         return scan
     return replace(scan, kind=replace(scan.kind, open=partial(_stream, scan.kind), sized=False))
 

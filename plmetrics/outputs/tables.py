@@ -52,7 +52,7 @@ def _as_text(column: pl.Series, *, nested: bool) -> pl.Series:
         return column.bin.encode("hex")
     if column.dtype == pl.Duration:
         return column.dt.to_string()
-    if nested and column.dtype.is_nested():
+    if column.dtype.is_nested() and (nested or "Binary" in str(column.dtype)):
         texts = [own if own is None else json.dumps(own, default=str) for own in column.to_list()]
         return pl.Series(column.name, texts, pl.String)
     return column

@@ -51,12 +51,33 @@ def test_formulas_stay_text_in_csv(run):
     assert rows[0][1:3] == ["-1", "'@a"]
 
 
-@pytest.mark.parametrize("key", [b"\xff", datetime.timedelta(days=-1), {"a": 1}, [1, 2]])
+@pytest.mark.parametrize(
+    "key",
+    [
+        b"\xff",
+        datetime.timedelta(days=-1),
+        {"a": b"x"},
+        [1, 2],
+        datetime.datetime(2025, 1, 2, tzinfo=datetime.UTC),
+    ],
+)
 def test_any_key_can_be_written_as_text(run, key):
     scored(4).with_columns(g=pl.Series([key] * 4)).write_parquet("in.parquet")
     assert run(f"evaluate {IN} --by g --out -").table["g"].count() == 1
     assert run(f"evaluate {IN} --by g --out o.csv").code == 0
     assert pl.read_csv("o.csv")["g"].count() == 1
+    printed = run(f"evaluate {IN} --by g")
+    assert (printed.code, "Series" in printed.out) == (0, False)
+
+
+@pytest.mark.parametrize("out", ["--out o.parquet", "--out o.csv", ""])
+def test_a_panic_in_polars_is_not_the_end_of_the_table(run, monkeypatch, out):
+    def panics(*_):
+        raise pl.exceptions.PanicException("inside")
+
+    monkeypatch.setattr("plmetrics.tables.evaluate.numbered", panics)
+    outcome = run(f"evaluate {IN} {out}")
+    assert (outcome.code, outcome.out, list(Path().glob("o.*"))) == (3, "", [])
 
 
 @pytest.mark.parametrize("name", ["o.parquet", "o.csv", "o.json"])

@@ -5,8 +5,10 @@ import sys
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from polars.io.plugins import register_io_source
 
 import plmetrics as plm
 from plmetrics.counts.steps import Steps
@@ -51,6 +53,44 @@ def test_a_huge_row_group_is_read_by_pages(tmp_path, monkeypatch):
     monkeypatch.setattr("plmetrics.inputs.loading._windows", None)
     with small_parts(400_000):
         assert_same(verb(), expected)
+
+
+@pytest.mark.parametrize("kind", ["int128", "decimal256", "int96"])
+def test_types_that_pyarrow_reads_otherwise_are_not_paged(tmp_path, kind):
+    table, path = scored(1_100_000).select("y", "a").to_arrow(), tmp_path / "in.parquet"
+    keys = np.arange(len(table)) % 3
+    options = {"row_group_size": len(table)}
+    if kind == "int128":
+        pl.DataFrame(table).with_columns(k=pl.Series(keys, dtype=pl.Int128)).write_parquet(
+            path, **options
+        )
+    else:
+        key = (
+            pa.array(keys).cast(pa.decimal256(30, 2))
+            if kind == "decimal256"
+            else pa.array(keys * 10**11, pa.timestamp("s"))
+        )
+        pq.write_table(
+            table.append_column("k", key),
+            path,
+            use_deprecated_int96_timestamps=True,
+            store_schema=False,
+            **options,
+        )
+    verb = plm.evaluate(path, label="y", scores="a", by="k")
+    with small_parts(400_000):
+        in_parts = verb.collect()
+    assert_same(in_parts, verb)
+
+
+def test_a_panic_in_a_lazy_frame_is_not_the_end_of_its_rows():
+    def source(*_):
+        yield scored()
+        raise pl.exceptions.PanicException("inside")
+
+    rows = register_io_source(source, schema=scored().schema)
+    with pytest.raises(plm.InputError, match="inside"):
+        plm.evaluate(rows, label="y", scores="a").collect()
 
 
 @pytest.mark.parametrize(
@@ -101,7 +141,7 @@ def test_scratch_is_removed_after_an_error(tmp_path):
 def test_a_scratch_folder_that_cannot_be_used_is_named(tmp_path):
     (tmp_path / "file").touch()
     with small_parts(100), pytest.raises(plm.ScratchError, match="file"):
-        plm.curves(scored(), label="y", scores="a", scratch=tmp_path / "file")
+        plm.curves(scored().lazy(), label="y", scores="a", scratch=tmp_path / "file").collect()
 
 
 def test_counts_stay_right_past_32_bits():
