@@ -1,6 +1,8 @@
 """How much memory a job may use."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 from plmetrics.errors import InputError
@@ -51,6 +53,20 @@ def container_room(
             except (OSError, ValueError, KeyError):
                 continue  # This level is not mounted here, or sets no limit.
     return min(rooms, default=None)
+
+
+def reuse_freed_memory() -> None:
+    """Let the C library keep small freed blocks, where it was told to give all back at once.
+
+    Dask tells its workers so, and taking them from the system again doubles the time of array work.
+    """
+    if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
+        import ctypes
+
+        trim_threshold, mmap_threshold = -1, -3
+        set_option = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        set_option(trim_threshold, 32 << 20)
+        set_option(mmap_threshold, 8 << 20)
 
 
 def budget(limit: int | None, needed: int | None = None) -> int:

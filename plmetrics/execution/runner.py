@@ -129,6 +129,7 @@ class Resources:
 
     def _cluster(self, client: Any, row_bytes: int) -> Runner:
         def room(dask_worker: Any) -> tuple[int, int]:
+            memory.reuse_freed_memory()
             limits = [own, dask_worker.memory_manager.memory_limit]
             # Dask pauses a worker at 80% of its own limit.
             limits[1] = limits[1] and int(0.7 * limits[1])
