@@ -44,13 +44,18 @@ def count_steps(rows: pl.DataFrame, groups: int, *, every: bool) -> Steps:
     """Build the count table of some rows. With `every`, steps also have their `threshold`."""
     whole = "weight" not in rows.columns
     if rows.height >= 4 * SPAN and (common := common_values(rows["score"])) is not None:
-        if 8 * groups * len(common) <= rows.height:
+        if worth_collapsing(rows.height, groups, len(common)):
             rows = collapse(rows, groups)
         elif not every and rows["score"].dtype == pl.Float64:
             # Ranks fit a sort key whole, which spares telling each tie from a near miss.
             rows = rows.with_columns(score=number_column(rows["score"])[0])
     cuts = cut(rows, groups, every=every, locate=every or "weight" in rows.columns)
     return weigh(rows, cuts, whole=whole, every=every)
+
+
+def worth_collapsing(rows: int, groups: int, scores: int) -> bool:
+    """Whether so few distinct scores are counted faster than their rows are ranked."""
+    return 8 * groups * scores <= rows
 
 
 def collapse(rows: pl.DataFrame, groups: int) -> pl.DataFrame:

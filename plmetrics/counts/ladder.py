@@ -82,6 +82,13 @@ class Ladder:
             np.add.at(self._rows, steps, 1)
             np.add.at(self._tied, tied, 1)
 
+    def count_merged(self, scores: Floats, group: Ints, rows: Ints) -> None:
+        """Count a few scores that each stand for a number of `rows`."""
+        steps = self._search(scores, self._bounds[group], self._bounds[group + 1])
+        with self._lock:
+            np.add.at(self._rows, steps, rows)
+            np.add.at(self._tied, steps, rows * (scores == self._scores.take(steps)))
+
     def _search(self, scores: Floats, low: Ints, high: Ints) -> Ints:
         """The first step from `low` to `high` that is not above each score."""
         middle = (low + high) >> 1

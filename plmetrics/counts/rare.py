@@ -10,11 +10,18 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.counting import count_steps
-from plmetrics.counts.groups import find_groups, keys_of, number_groups, numbers_in, sort_groups
+from plmetrics.counts.counting import collapse, count_steps, worth_collapsing
+from plmetrics.counts.groups import (
+    common_values,
+    find_groups,
+    keys_of,
+    number_groups,
+    numbers_in,
+    sort_groups,
+)
 from plmetrics.counts.ladder import CELL_BYTES, STEP_BYTES, Ladder
 from plmetrics.counts.steps import Steps
-from plmetrics.execution.arrays import Floats, Ints
+from plmetrics.execution.arrays import SPAN, Floats, Ints
 from plmetrics.execution.chunks import Chunks, pack
 
 # With a larger share of positives, dealing the rows out and sorting them is faster.
@@ -46,7 +53,15 @@ def rare_tables(
     def count(chunk: pl.DataFrame) -> None:
         group = numbers_in(keys_of(chunk, keys), table)
         for ladder, score in zip(ladders, scores, strict=True):
-            ladder.count(chunk[score].cast(pl.Float64).to_numpy(), group)
+            scored = chunk[score].cast(pl.Float64)
+            common = common_values(scored) if chunk.height >= SPAN else None
+            if common is not None and worth_collapsing(chunk.height, table.height, len(common)):
+                own = pl.DataFrame({"group": group, "score": scored, "label": chunk["label"]})
+                if "weight" in (own := collapse(own, table.height)).columns:
+                    counts = own["weight"].cast(pl.Int64).to_numpy()
+                    ladder.count_merged(own["score"].to_numpy(), own["group"].to_numpy(), counts)
+                    continue
+            ladder.count(scored.to_numpy(), group)
 
     list(rows.each(count))
     return ((table.slice(a, b - a), [own.steps(a, b) for own in ladders]) for a, b in runs)

@@ -50,3 +50,12 @@ def test_files_need_no_scratch_space(tmp_path, by, digits):
     assert_same(counted, verb(df.filter(later)))
     assert nothing["n", "roc_auc"].rows() == [(0, None)]
     assert not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+def test_heavy_ties_are_merged_before_they_are_counted(by):
+    df = scored(300_000, prevalence=0.001, digits=2).with_columns(pl.col("a").log())
+    verb = partial(plm.evaluate, df, label="y", scores="a", by=by, metrics=RANKING)
+    with small_parts(100_000), no_shuffle(), mock.patch.object(rare.Ladder, "count", None):
+        counted = verb()
+    assert_same(counted, verb())
