@@ -29,9 +29,13 @@ else:
         "evaluate": "tables.evaluate",
         "fairness": "tables.fairness",
         "fairness_gaps": "tables.gaps",
+        "gains": "tables.gains",
+        "monitor": "tables.monitor",
         "operating_point": "tables.operating_point",
         "plot": "plot",
         "report": "reporting",
+        "show": "outputs.show",
+        "weak_slices": "tables.weak_slices",
     }
     __all__ = ["InputError", "ScratchError", *_FUNCTIONS, *_MODULES]
 

@@ -9,7 +9,7 @@ import pytest
 
 import plmetrics as plm
 from plmetrics.cli import main
-from tests.inputs.support import command, write
+from tests.sources.support import command, write
 
 AUC, AP = "roc_auc", "average_precision"
 TIES = {"y": [1, 0, 1, 0], "s": [7, 4, 4, 2]}
@@ -179,7 +179,7 @@ FILES = {
         },
         1,
     ),
-    "job leftovers": (
+    "job temporary": (
         {**HALVES, "_SUCCESS": "", ".part-0.crc": "crc", "0.parquet": {"y": [], "s": []}},
         3 / 4,
     ),

@@ -20,13 +20,13 @@ def script() -> None:
     Searching the imported modules for garbage, and taking them apart at the end, would be a large
     part of a small job.
     """
-    from plmetrics.execution import leftovers
+    from plmetrics.execution import temporary
 
     gc.set_threshold(200_000)
     try:
         main()
     except SystemExit as end:
-        leftovers.remove_all()
+        temporary.remove_all()
         with suppress(OSError):
             sys.stdout.flush()
             sys.stderr.flush()

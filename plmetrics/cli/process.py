@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from plmetrics.cli.cells import printable
 from plmetrics.errors import InputError
-from plmetrics.execution import leftovers
+from plmetrics.execution import temporary
 
 GATE_FAILED, BAD_INPUT, FAILURE, PIPE_CLOSED = 1, 2, 3, 141
 _OPTIONS = {"scores": "score", "slices": "slice", "metrics": "metric", "thresholds": "threshold"}
@@ -41,7 +41,7 @@ def run(command: Callable[[], object]) -> NoReturn:
 
 
 def _stop(number: int, _: object) -> NoReturn:
-    leftovers.remove_all()
+    temporary.remove_all()
     if sys.stderr.isatty():
         os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # Show the cursor that progress hid.
     os._exit(128 + number)

@@ -47,7 +47,7 @@ class Run(ExitStack):
 
     def call(self, verb: Callable[..., Any], keywords: Mapping[str, Any]) -> Any:
         """Call a verb with the shared options and more keywords."""
-        from plmetrics.inputs.source import Filtered
+        from plmetrics.sources.source import Filtered
 
         shared = self.shared
         conditions = [parsing.sql("--filter", text) for text in shared.filter or ()]

@@ -15,13 +15,15 @@ import polars as pl
 
 from plmetrics.counts.groups import keys_of, number_groups, numbers_in, sort_groups
 from plmetrics.counts.ranges import key_ranges
-from plmetrics.counts.rare import rare_tables
-from plmetrics.counts.steps import Steps
+from plmetrics.counts.table import CountTable
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import Ints, take
+from plmetrics.execution.arrays import Bools, Ints, take
 from plmetrics.execution.chunks import Chunks, Loader, Transform, merged, pack, store
 from plmetrics.execution.runner import Runner
-from plmetrics.execution.sums import run_numbers, tally
+from plmetrics.execution.sums import binned_sums, run_numbers
+from plmetrics.inputs.rows import of_model
+from plmetrics.inputs.values import Weighting
+from plmetrics.metrics import Metric
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,26 @@ class Block:
 
     rows: Chunks
     keys: pl.DataFrame
-    # The weight columns: none, `weight`, or `weight` and its `square` for sampling weights.
-    weights: tuple[str, ...]
+    weighting: Weighting
+    # For each group, whether its `score` is minus the user's, as `lower_is_positive` makes it.
+    negated: Bools | None = None
     # The count table of each score column, where those are known already.
-    tables: Sequence[Steps] = ()
+    tables: Sequence[CountTable] = ()
 
     @property
     def groups(self) -> int:
         """The number of groups."""
         return self.keys.height
+
+    @property
+    def weights(self) -> tuple[str, ...]:
+        """The weight columns of the rows."""
+        return self.weighting.columns
+
+    def of_model(self, index: int) -> "Block":
+        """The rows that one model scores, with its columns named `score`, `selected` and so on."""
+        rows = self.rows.map(partial(of_model, index=index))
+        return replace(self, rows=rows, tables=self.tables[index : index + 1])
 
     def map(self, transform: Transform) -> "Block":
         """The same groups with transformed rows."""
@@ -54,17 +67,20 @@ class Plan:
     """Work on blocks, which yields frames with a `group` column, and what it needs."""
 
     work: Work
-    together: bool  # Whether it ranks rows, and so needs each segment's rows together.
-    most_groups: int = 1 << 31  # Per block, for work that holds many values per group.
-    # The score columns, if the work needs no more than their unweighted count tables.
-    counted: Sequence[str] = ()
+    needs_sort: bool  # Whether it ranks rows, and so needs each segment's rows together.
+    max_groups: int = 1 << 31  # Per block, for work that holds many values per group.
+    row_bytes: int = 0  # The working memory of a row, beyond that of ranking it.
+    # The metrics that the work measures, if it ranks the rows for nothing else.
+    measures: Sequence[Metric] = ()
+    # Whether the work takes all models' columns at once, and not one model's at a time.
+    all_models: bool = False
 
 
 def each_block(
     rows: Chunks,
     keys: Sequence[str],
     keep: pl.Expr,
-    weights: tuple[str, ...],
+    weighting: Weighting,
     plan: Plan,
     key_rows: Chunks | None = None,
 ) -> Iterator[pl.DataFrame]:
@@ -77,35 +93,29 @@ def each_block(
         frame = rows.collect()
         numbers, table = number_groups(keys_of(frame, keys))
         grouped = Chunks.of(frame.select(keep, group=pl.Series(numbers)), rows.runner)
-        if table.height <= plan.most_groups:
-            yield from _run(plan.work, Block(grouped, table, weights))
+        if table.height <= plan.max_groups:
+            yield from _run(plan.work, Block(grouped, table, weighting))
         else:
-            yield from _run_in_parts(plan, Block(grouped, table, weights), np.bincount(numbers))
+            yield from _run_in_parts(plan, Block(grouped, table, weighting), np.bincount(numbers))
         return
-    if plan.counted and rows.runner.client is None:
-        tables = rare_tables(rows, keys, plan.counted, plan.most_groups)
-        if tables is not None:
-            for table, steps in tables:
-                yield from _run(plan.work, Block(Chunks([], rows.runner), table, weights, steps))
-            return
     if not keys:
         grouped = rows.map(lambda chunk: chunk.select(keep, group=pl.lit(0, pl.UInt32)))
-        yield from _run(plan.work, Block(grouped, pl.DataFrame(height=1), weights))
+        yield from _run(plan.work, Block(grouped, pl.DataFrame(height=1), weighting))
         return
-    counts = (key_rows or rows).each(partial(_count_keys, keys=keys))
+    counts = (key_rows or rows).compute(partial(_count_keys, keys=keys))
     sizes = queries.add_up(counts, keys, most=rows.runner.rows)
     if sizes is None:
         if rows.runner.client is None:
             # Hashing so many keys takes about as much memory as a second task.
             rows = replace(rows, runner=replace(rows.runner, threads=1))
-        work = partial(each_block, keys=keys, keep=keep, weights=weights, plan=plan)
+        work = partial(each_block, keys=keys, keep=keep, weighting=weighting, plan=plan)
         parts = key_ranges(rows, keys, keep, replace(key_rows or rows, runner=rows.runner))
         yield from _each_part(rows.runner, ((own, own.single, work) for own in parts))
         return
     sizes = sort_groups(sizes, keys)
     known = store(sizes.select(keys), None if rows.runner.client is None else rows.runner.folder())
-    block = Block(rows.map(partial(_numbered, keep=keep, known=known)), sizes[keys], weights)
-    if block.groups <= (1 if plan.together else min(plan.most_groups, rows.runner.rows // 8)):
+    block = Block(rows.map(partial(_numbered, keep=keep, known=known)), sizes[keys], weighting)
+    if block.groups <= (1 if plan.needs_sort else min(plan.max_groups, rows.runner.rows // 8)):
         yield from _run(plan.work, block)
     else:
         yield from _run_in_parts(plan, block, sizes["size"].to_numpy())
@@ -122,13 +132,15 @@ def within(block: Block, keys: Sequence[str], plan: Plan) -> Iterator[pl.DataFra
 
     rows = block.rows.map(lambda chunk: chunk.rename({"group": "outer"})).stored()
     keys = ["outer", *keys]
-    for frame in each_block(rows, keys, pl.exclude(keys), block.weights, replace(plan, work=work)):
+    for frame in each_block(
+        rows, keys, pl.exclude(keys), block.weighting, replace(plan, work=work)
+    ):
         yield frame.rename({"outer": "group"})
 
 
 def _count_keys(chunk: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     numbers, table = number_groups(chunk.select(keys))
-    (sizes,) = tally(len(numbers), table.height, numbers.__getitem__, [None])
+    (sizes,) = binned_sums(len(numbers), table.height, numbers.__getitem__, [None])
     return table.with_columns(size=sizes.astype(np.int64))
 
 
@@ -145,9 +157,9 @@ def _run(work: Work, block: Block) -> Iterator[pl.DataFrame]:
 
 def _run_in_parts(plan: Plan, block: Block, sizes: Ints) -> Iterator[pl.DataFrame]:
     """Deal runs of whole groups into parts; a group too large for a task is a part alone."""
-    runner, weights = block.rows.runner, block.weights
-    # A group costs about as much memory as a few rows, or as its share of `most_groups`.
-    bounds = pack(sizes + max(runner.rows / plan.most_groups, 2), runner.rows)
+    runner, weighting = block.rows.runner, block.weighting
+    # A group costs about as much memory as a few rows, or as its share of `max_groups`.
+    bounds = pack(sizes + max(runner.rows / plan.max_groups, 2), runner.rows)
     part_of = run_numbers(np.diff(bounds)).astype(np.min_scalar_type(len(bounds)))
     narrow = np.min_scalar_type(block.groups)
 
@@ -156,7 +168,7 @@ def _run_in_parts(plan: Plan, block: Block, sizes: Ints) -> Iterator[pl.DataFram
         return chunk.with_columns(group=group.astype(narrow, copy=False)), take(part_of, group)
 
     def run(first: int, keys: pl.DataFrame, rows: Chunks) -> Iterator[pl.DataFrame]:
-        return _run(plan.work, Block(rows.map(partial(_counted_from, first)), keys, weights))
+        return _run(plan.work, Block(rows.map(partial(_counted_from, first)), keys, weighting))
 
     dealt = zip(block.rows.shuffle(route, len(bounds) - 1), pairwise(bounds.tolist()), strict=True)
     parts = (

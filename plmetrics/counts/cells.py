@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from plmetrics.execution.arrays import Floats, Ints, as_bools
-from plmetrics.execution.sums import tally
+from plmetrics.execution.sums import binned_sums
 
 
-def by_flags(
+def sum_by_flags(
     rows: pl.DataFrame,
     group: Callable[[slice], Ints],
     groups: int,
@@ -36,4 +36,6 @@ def by_flags(
         return cells
 
     summed = [None, *(rows[name].to_numpy() for name in weights)]
-    return tally(rows.height, groups << len(bits), cell, summed).reshape(len(summed), groups, -1)
+    return binned_sums(rows.height, groups << len(bits), cell, summed).reshape(
+        len(summed), groups, -1
+    )

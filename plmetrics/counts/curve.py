@@ -8,14 +8,14 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.ranking import Part, rank
-from plmetrics.counts.steps import Columns, Steps
+from plmetrics.counts.table import Columns, CountTable
 from plmetrics.errors import InputError
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import Array, Floats, Ints, filled, in_spans
 from plmetrics.execution.sums import run_numbers
 from plmetrics.metrics import parse_metrics
 
-Reduce = Callable[[pl.DataFrame, Steps, bool], pl.DataFrame]
+Reduce = Callable[[pl.DataFrame, CountTable, bool], pl.DataFrame]
 
 _CELLS = ("tp", "fp", "fn", "tn")
 _RATES = parse_metrics(["recall", "fpr", "precision"])
@@ -56,12 +56,12 @@ def each_curve(block: Block, reduce: Reduce | None = None) -> Iterator[pl.DataFr
     """
     if block.weights:
         block = block.map(lambda rows: rows.filter(pl.col("weight") > 0))
-    return rank(block, every=True).each(partial(_curve, reduce=reduce))
+    return rank(block, all_scores=True).compute(partial(_curve, reduce=reduce))
 
 
 def _curve(part: Part, reduce: Reduce | None) -> pl.DataFrame:
     steps = part.table()
-    starts, count = steps.starts, np.int64 if steps.whole else np.float64
+    starts, count = steps.starts, np.int64 if steps.integral else np.float64
 
     def moved(name: str, dtype: type) -> Array:
         """Moving every step down a row turns the closing steps into the rows before the first."""
@@ -71,23 +71,23 @@ def _curve(part: Part, reduce: Reduce | None) -> pl.DataFrame:
         return out
 
     threshold, tp, fp = moved("threshold", np.float64), moved("tp", count), moved("fp", count)
-    tp[starts], fp[starts] = (part.before.get(name, 0.0) for name in "PN")
-    threshold[starts] = part.before.get("threshold", np.nan)
+    tp[starts], fp[starts] = part.above.tp, part.above.fp
+    threshold[starts] = part.above.threshold
     merged = threshold[1:] == threshold[:-1]
     if merged.any():
         raise InputError(
             f"Different scores near {threshold[merged.argmax()]:.17g} become the same Float64 "
             "`threshold`. Subtract an offset from the score column, or use its rank."
         )
-    if not part.offset:
+    if not part.above.steps:
         threshold[starts] = np.where(steps.columns["threshold"][starts] == np.inf, np.nan, np.inf)
     points = curve_points(steps.sizes, threshold, tp, fp, steps.totals)
     if reduce is None:
-        return points.slice(1) if part.offset else points
-    return reduce(points, steps, bool(part.offset))
+        return points.slice(1) if part.above.steps else points
+    return reduce(points, steps, bool(part.above.steps))
 
 
-def thinned(points: pl.DataFrame, steps: Steps, continued: bool, most: int) -> pl.DataFrame:
+def thinned(points: pl.DataFrame, steps: CountTable, continued: bool, most: int) -> pl.DataFrame:
     """Keep at most `most` points of each curve in a part."""
     keep = landmarks(points, np.repeat(steps.totals["steps"], steps.sizes), most)
     keep[steps.starts] = not continued

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.ranking import Ranking, rank
-from plmetrics.counts.steps import SQUARED, Columns
+from plmetrics.counts.table import SQUARED, Columns
 from plmetrics.counts.totals import (
     ROW,
     binned_magnitudes,
@@ -52,11 +53,11 @@ def measure(
     metrics: Sequence[Metric],
     more: Sequence[RowTerm] = (),
     *,
-    locate: bool = False,
+    keep_row_index: bool = False,
 ) -> Measured:
     """Measure the rows' `score`, with one sort if any metric ranks and none otherwise."""
     step_terms, row_terms = terms_of(metrics, StepTerm), [*terms_of(metrics, RowTerm), *more]
-    ranking = rank(block, locate=locate) if step_terms else None
+    ranking = rank(block, keep_row_index=keep_row_index) if step_terms else None
     sums = {} if ranking is None else {**ranking.totals, **ranking.reduce(step_terms)}
 
     counted = [term for term in row_terms if not reads_score(term) and term not in CLASSES]
@@ -67,7 +68,8 @@ def measure(
         rows, *weighed = sum_cells(block, [*CLASSES, *counted], block.weights if lacking else ())
         sums = (weighed[0] if weighed else rows) | sums
         sums |= {name + SQUARED: own for squares in weighed[1:] for name, own in squares.items()}
-    sums |= {"n": rows["P"] + rows["N"], "positives": rows["P"]}
+    cases = sums if block.weighting.frequency else rows
+    sums |= {"n": np.rint(cases["P"] + cases["N"]), "positives": np.rint(cases["P"])}
 
     values = {}
     for term in filter(reads_score, row_terms):

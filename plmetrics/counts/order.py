@@ -13,7 +13,7 @@ import polars as pl
 
 from plmetrics.execution.arrays import Array, Bools, Ints, Keys, extremes, in_spans, take
 from plmetrics.execution.sorting import sort_keys
-from plmetrics.execution.sums import lengths, run_numbers
+from plmetrics.execution.sums import run_lengths, run_numbers
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ def ordinals(values: Array) -> Keys:
 
 
 def order_rows(
-    score: pl.Series, label: Bools, group: Ints | None, groups: int, *, locate: bool
+    score: pl.Series, label: Bools, group: Ints | None, groups: int, *, keep_row_index: bool
 ) -> Order:
-    """Rank rows. With `locate`, also say where each came from."""
+    """Rank rows. With `keep_row_index`, also say where each came from."""
     values = _numbers(score)
     lowest, highest = ordinals(extremes(values))
 
@@ -61,7 +61,7 @@ def order_rows(
         return own
 
     width = ((int(highest) - int(lowest)) % (1 << 64)).bit_length()
-    return _order(values, depth, width, label, group, groups, locate=locate)
+    return _order(values, depth, width, label, group, groups, keep_row_index=keep_row_index)
 
 
 def _order(
@@ -72,12 +72,12 @@ def _order(
     group: Ints | None,
     groups: int,
     *,
-    locate: bool,
+    keep_row_index: bool,
 ) -> Order:
     """Rank rows by `depth(values)`, a new array of integers of `width` bits."""
     count = len(values)
     room = 63 - (groups - 1).bit_length()
-    row_bits = count.bit_length() if locate or width > room else 0
+    row_bits = count.bit_length() if keep_row_index or width > room else 0
     dropped = max(width - (room - row_bits), 0)
     group_shift = width - dropped + 1 + row_bits
     keys = np.empty(count, np.uint64)
@@ -113,7 +113,7 @@ def _order(
     keys = keys[:0].copy()
     if dropped:
         _settle(ranked, tied, rows, lambda at: depth(take(values, at)), dropped)
-    return Order(ranked, tied, ends, rows if locate else None)
+    return Order(ranked, tied, ends, rows if keep_row_index else None)
 
 
 def _settle(
@@ -127,7 +127,7 @@ def _settle(
     if not (linked[:-1] & (exact[:-1] != exact[1:])).any():
         return
     starts = np.append(0, np.flatnonzero(~linked[:-1]) + 1)
-    run = run_numbers(lengths(starts, len(at)))
+    run = run_numbers(run_lengths(starts, len(at)))
     mask = (1 << dropped) - 1
     inner = _order(
         exact,
@@ -136,6 +136,6 @@ def _settle(
         label[at],
         run,
         len(starts),
-        locate=True,
+        keep_row_index=True,
     )
     label[at], tied[at], rows[at] = inner.label, inner.tied, rows[at][inner.rows]

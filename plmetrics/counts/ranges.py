@@ -10,7 +10,7 @@ from plmetrics.execution.chunks import Chunks, Loader, merged
 def _sample(rows: Chunks, names: list[str]) -> tuple[pl.DataFrame, int]:
     """A sorted sample of some columns, and how many of its rows stand for most of a chunk."""
     every = max(rows.runner.rows // 500, 1)
-    samples = rows.each(lambda chunk: chunk[names].sample(-(-chunk.height // every), seed=0))
+    samples = rows.compute(lambda chunk: chunk[names].sample(-(-chunk.height // every), seed=0))
     return sort_groups(pl.concat(samples), names), max(int(0.7 * rows.runner.rows / every), 1)
 
 

@@ -1,108 +1,129 @@
-"""The count table.
+"""Finding where the steps of the count table lie among ranked rows."""
 
-Each group has one step per score that a positive has (or per score, if `every` is asked for),
-in descending order, and then a closing step. A step holds three weights:
-
-    gap  the negatives between the previous step and this one
-    neg  the negatives at this step's score
-    pos  the positives at this step's score
-
-The closing step has only a gap, the negatives below every other step. With rare positives the
-table is a small fraction of the rows, and it still decides every ranking metric exactly.
-"""
-
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from plmetrics.execution import queries
+from plmetrics.counts.order import Order, order_rows
+from plmetrics.counts.table import SLOTS
 from plmetrics.execution.arrays import (
     SPAN,
+    Array,
+    Bools,
     Floats,
     Ints,
-    filled,
+    as_bools,
+    in_spans,
+    parallel_map,
+    take,
 )
-from plmetrics.execution.sums import lengths, running_sums
-from plmetrics.metrics.definition import StepTerm
-
-SLOTS = ("gap", "neg", "pos")
-# Sampling weights also need the sums of their squares, in columns with this suffix.
-SQUARED = "2"
-Columns = Mapping[str, Floats]
+from plmetrics.execution.sums import sum_runs
 
 
 @dataclass(frozen=True)
-class Steps:
-    """A count table: `columns` have a value per step, and `totals` one per group."""
+class StepRows:
+    """Where the steps lie among the ranked rows."""
 
-    columns: Columns
+    counts: tuple[Ints, Ints, Ints]  # The rows in each step's gap, neg and pos.
+    ends: Ints  # Where each step's rows end.
     starts: Ints  # Each group's first step.
-    whole: bool  # Whether the weights are all whole numbers.
-    totals: Columns = field(default_factory=dict)
+    row_index: Ints  # Where each ranked row came from; empty unless that was asked for.
 
-    def __len__(self) -> int:
-        return len(self.columns["pos"])
+    def sum_by_slot(self, ranked: Floats) -> dict[str, Floats]:
+        """Sum values of the ranked rows, along the last axis, into each step's slots."""
+        sums, first = {}, self.ends.copy()
+        for slot, sizes in zip(SLOTS[::-1], self.counts[::-1], strict=True):
+            first -= sizes
+            sums[slot] = sum_runs(ranked, first, sizes)
+        return sums
 
-    @cached_property
-    def sizes(self) -> Ints:
-        """The number of steps in each group."""
-        return lengths(self.starts, len(self))
+    def to_rows(self, slots: Sequence[Floats]) -> Floats:
+        """Give each row, in its original place, the value of its slot."""
+        out = np.empty(len(self.row_index))
 
-    def adding(self, columns: Columns | None = None, totals: Columns | None = None) -> "Steps":
-        """The table with more columns or totals."""
-        columns, totals = {**self.columns, **(columns or {})}, {**self.totals, **(totals or {})}
-        return replace(self, columns=columns, totals=totals)
+        def interleaved(three: Sequence[Array], span: slice) -> Array:
+            return np.stack([own[span] for own in three], axis=-1).ravel()
 
-    def accumulated(self) -> "Steps":
-        """Add the running `tp` and `fp`, and their totals `P` and `N`."""
-        gap, neg, pos = (self.columns[slot] for slot in SLOTS)
-        negatives = filled(len(self), np.float64, lambda span: gap[span] + neg[span])
-        tp, fp = (running_sums(own, self.starts, whole=self.whole) for own in (pos, negatives))
-        last = self.starts + self.sizes - 1
-        return self.adding({"tp": tp, "fp": fp}, {"P": tp[last], "N": fp[last]})
+        def place(span: slice) -> None:
+            ranked = np.repeat(interleaved(slots, span), interleaved(self.counts, span))
+            end = self.ends[span.stop - 1]
+            out[self.row_index[end - len(ranked) : end]] = ranked
 
-    def following(self, tp: Floats, fp: Floats, totals: Columns) -> "Steps":
-        """Place an accumulated table after `tp` and `fp` in groups of the given `totals`."""
-        sizes, own = self.sizes, self.columns
-        running = {"tp": own["tp"] + np.repeat(tp, sizes), "fp": own["fp"] + np.repeat(fp, sizes)}
-        return self.adding(running, totals)
-
-    def evaluate(self, exprs: Sequence[pl.Expr]) -> list[Floats]:
-        """Evaluate expressions on each step, with 0 for 0/0."""
-        names = {name for expr in exprs for name in expr.meta.root_names()}
-        frame = pl.DataFrame([self._series(name) for name in names])
-        named = (expr.alias(str(index)) for index, expr in enumerate(exprs))
-        values = (series.to_numpy() for series in queries.select(frame, named))
-        return [np.where(bad, 0.0, own) if (bad := np.isnan(own)).any() else own for own in values]
-
-    def _series(self, name: str) -> pl.Series:
-        if name in self.columns:
-            return pl.Series(name, self.columns[name])
-        return pl.Series(name, np.repeat(self.totals[name], self.sizes))
-
-    def reduce(self, terms: Sequence[StepTerm]) -> dict[str, Floats]:
-        """Reduce terms over each group."""
-        reduced = {}
-        # A long table takes a few terms at a time, which bounds the memory for their values.
-        at_once = max(16 * SPAN // len(self), 2)
-        for first in range(0, len(terms), at_once):
-            some = terms[first : first + at_once]
-            for term, values in zip(some, self.evaluate([t.expr for t in some]), strict=True):
-                reduced[term.name] = _REDUCERS[term.reduce].reduceat(values, self.starts)
-        return reduced
+        # Spans of steps that hold about a span of rows each.
+        size = max(SPAN * len(self.ends) // max(len(out), len(self.ends)), 1)
+        spans = [slice(at, min(at + size, len(self.ends))) for at in range(0, len(self.ends), size)]
+        parallel_map(place, spans, len(out))
+        return out
 
 
-_REDUCERS: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum}
+def find_steps(
+    rows: pl.DataFrame, groups: int, *, all_scores: bool, keep_row_index: bool
+) -> StepRows:
+    """Rank rows that have a `score`, a `label` and, if there are several groups, a `group`."""
+    group = rows["group"].to_numpy() if groups > 1 else None
+    order = order_rows(
+        rows["score"], as_bools(rows["label"]), group, groups, keep_row_index=keep_row_index
+    )
+    found = _every_score(order) if all_scores else _positive_scores(order)
+    closing = np.searchsorted(found[0], order.ends.astype(np.int32), side="right")
+    starts = np.arange(groups)
+    starts[1:] += closing[:-1]
+    ordinary = np.ones(len(found[0]) + groups, np.bool_)
+    ordinary[closing + np.arange(groups)] = False
+
+    def closed(index: int) -> Ints:
+        out = np.zeros(len(ordinary), np.int32)
+        if found[index].any():
+            out[ordinary if groups > 1 else slice(-1)] = found[index]
+        return out
+
+    ends, pos, neg = parallel_map(closed, [0, 2, 1], len(ordinary))
+    ends[closing + np.arange(groups)] = order.ends
+    gap = ends - neg
+    gap -= pos
+    gap[1:] -= ends[:-1]
+    located = np.empty(0, np.uint32) if order.rows is None else order.rows
+    return StepRows((gap, neg, pos), ends, starts, located)
 
 
-def combine(terms: Sequence[StepTerm], partials: Iterable[Columns]) -> dict[str, Floats]:
-    """Combine the reduced terms of consecutive parts of the same groups."""
-    first, *others = partials
-    combined = dict(first)
-    for other in others:
-        for term in terms:
-            combined[term.name] = _REDUCERS[term.reduce](combined[term.name], other[term.name])
-    return combined
+def _differences(running: Ints) -> Ints:
+    out = running.copy()
+    out[1:] -= running[:-1]
+    return out
+
+
+def _after(flags: Bools) -> Ints:
+    """The place after each flag that is set."""
+    found = in_spans(
+        len(flags), lambda span: (np.flatnonzero(flags[span]) + (span.start + 1)).astype(np.int32)
+    )
+    return np.concatenate([np.empty(0, np.int32), *found])
+
+
+def _every_score(order: Order) -> tuple[Ints, Ints, Ints]:
+    """The end of each run of equal scores, and its negatives and positives."""
+    ends = _after(~order.tied)
+    if len(ends) == len(order.label):
+        return ends, (~order.label).view(np.int8), order.label.view(np.int8)
+    pos = _differences(take(np.cumsum(order.label, dtype=np.int32), ends - 1))
+    return ends, _differences(ends) - pos, pos
+
+
+def _positive_scores(order: Order) -> tuple[Ints, Ints, Ints]:
+    """The same, for only the runs that have a positive, and so end with one."""
+    ends = _after(order.label)
+    if not order.tied.any():
+        return ends, np.zeros(len(ends), np.int8), np.ones(len(ends), np.int8)
+    final = np.flatnonzero(~take(order.tied, ends - 1))
+    ends, pos = ends[final], _differences(final + 1)
+    neg = np.zeros(len(ends), np.int32)
+    # Before row 0 comes the last row, which is never tied.
+    mixed = np.flatnonzero(order.tied.take(ends - pos - 1))
+    if len(mixed):
+        opens = order.tied.copy()
+        opens[1:] &= ~order.tied[:-1]
+        runs, first = np.flatnonzero(opens), (ends - pos)[mixed]
+        neg[mixed] = first - runs[np.searchsorted(runs, first) - 1]
+    return ends, neg, pos

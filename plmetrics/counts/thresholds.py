@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.cells import by_flags
+from plmetrics.counts.cells import sum_by_flags
 from plmetrics.counts.curve import curve_points
 from plmetrics.execution.arrays import Array, Floats, Ints
 from plmetrics.execution.sorting import reached
-from plmetrics.execution.sums import running_sums
+from plmetrics.execution.sums import cumulative_sum
 
 
 def at_thresholds(block: Block, thresholds: Sequence[float]) -> Iterator[pl.DataFrame]:
@@ -28,11 +28,13 @@ def at_thresholds(block: Block, thresholds: Sequence[float]) -> Iterator[pl.Data
             cells: Ints = group[span] * np.intp(count + 1) + (count - reached(edges, scores[span]))
             return cells
 
-        sums: Floats = by_flags(chunk, cell, groups * (count + 1), ["label"], weights)[-1]
+        sums: Floats = sum_by_flags(chunk, cell, groups * (count + 1), ["label"], weights)[-1]
         return sums
 
-    cells, starts = reduce(operator.add, block.rows.each(add)), np.arange(groups) * (count + 1)
-    fp, tp = (running_sums(own, starts, whole=not weights).reshape(groups, -1) for own in cells.T)
+    cells, starts = reduce(operator.add, block.rows.compute(add)), np.arange(groups) * (count + 1)
+    fp, tp = (
+        cumulative_sum(own, starts, integral=not weights).reshape(groups, -1) for own in cells.T
+    )
     descending = np.tile(np.array(thresholds[::-1], np.float64), groups)
     sizes, totals = np.full(groups, count), {"P": tp[:, -1], "N": fp[:, -1]}
     yield curve_points(sizes, descending, tp[:, :-1].ravel(), fp[:, :-1].ravel(), totals)

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.cells import by_flags
-from plmetrics.counts.steps import Columns
+from plmetrics.counts.cells import sum_by_flags
+from plmetrics.counts.table import Columns
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import Array, Floats, filled, take
-from plmetrics.execution.sums import tally
+from plmetrics.execution.sums import binned_sums
 from plmetrics.metrics.definition import Row, RowTerm
 
-ROW = Row(pl.col("label"), pl.col("score").cast(pl.Float64), pl.col("selected"))
+ROW = Row(pl.col("label"), pl.col("probability"), pl.col("selected"))
 
 
 def weighted(value: pl.Expr, weights: Sequence[str]) -> pl.Expr:
@@ -45,10 +45,10 @@ def binned_magnitudes(block: Block, value: pl.Expr, bins: int) -> Floats:
     """Sum a value in equal bins of score, and add up the magnitudes of each group's sums."""
 
     def add(chunk: pl.DataFrame) -> pl.DataFrame:
-        query = chunk.lazy().group_by("group", bin=equal_bins(ROW.score, bins))
+        query = chunk.lazy().group_by("group", bin=equal_bins(ROW.probability, bins))
         return queries.collect(query.agg(sum=value.sum().cast(pl.Float64)), chunk.height)
 
-    sums = queries.add_up(block.rows.each(add), ["group", "bin"])
+    sums = queries.add_up(block.rows.compute(add), ["group", "bin"])
     assert sums is not None
     return np.bincount(sums["group"], sums["sum"].abs(), block.groups).astype(np.float64)
 
@@ -71,9 +71,21 @@ def sum_rows(
             pl.Series(name, take(own, group)) for name, own in (known or {}).items()
         )
         columns = queries.select(chunk, (own.cast(pl.Float64).fill_null(0.0) for own in named))
-        return tally(chunk.height, groups, group.__getitem__, [own.to_numpy() for own in columns])
+        return binned_sums(
+            chunk.height, groups, group.__getitem__, [own.to_numpy() for own in columns]
+        )
 
-    return dict(zip(values, reduce(operator.add, block.rows.each(add)), strict=True))
+    return dict(zip(values, reduce(operator.add, block.rows.compute(add)), strict=True))
+
+
+def count_cases(block: Block, conditions: Mapping[str, pl.Expr]) -> dict[str, Floats]:
+    """Count the rows of each group that meet conditions, or the cases that those stand for."""
+    if not block.weighting.frequency:
+        return sum_rows(block, conditions)
+    # A row whose own weight is missing is at least one case.
+    cases = pl.col("weight").fill_nan(None).fill_null(1.0)
+    sums = sum_rows(block, {name: meets * cases for name, meets in conditions.items()})
+    return {name: np.rint(total) for name, total in sums.items()}
 
 
 def sum_cells(
@@ -87,19 +99,19 @@ def sum_cells(
     groups = block.groups
 
     def add(chunk: pl.DataFrame) -> Floats:
-        return by_flags(chunk, chunk["group"].to_numpy().__getitem__, groups, flags, weights)
+        return sum_by_flags(chunk, chunk["group"].to_numpy().__getitem__, groups, flags, weights)
 
     names = [term.name for term in terms]
     return [
         dict(zip(names, np.einsum("tc,gc->tg", values, cells), strict=True))
-        for cells in reduce(operator.add, block.rows.each(add))
+        for cells in reduce(operator.add, block.rows.compute(add))
     ]
 
 
 @lru_cache(maxsize=256)
 def reads_score(term: RowTerm) -> bool:
     """Whether a term depends on more than a row's cell of the confusion matrix."""
-    return "score" in term.of(ROW).meta.root_names()
+    return "probability" in term.of(ROW).meta.root_names()
 
 
 @lru_cache(maxsize=256)

@@ -41,7 +41,7 @@ def cores() -> int:
     return 1 if hasattr(_THREAD, "alone") else pl.thread_pool_size()
 
 
-def each(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
+def parallel_map(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
     """Map over items that hold `rows` rows in all, in parallel if those are many."""
     threads = min(cores(), len(items), rows // (4 * SPAN), 8)
     if threads <= 1:
@@ -53,7 +53,9 @@ def each(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
 
 def in_spans(length: int, work: Callable[[slice], R], size: int = SPAN) -> list[R]:
     """Call `work` on consecutive cache-sized slices of `range(length)`, in parallel."""
-    return each(work, [slice(at, min(at + size, length)) for at in range(0, length, size)], length)
+    return parallel_map(
+        work, [slice(at, min(at + size, length)) for at in range(0, length, size)], length
+    )
 
 
 def in_pieces(chunks: Iterable[Array], work: Callable[[slice, Array], R]) -> list[R]:
@@ -64,7 +66,7 @@ def in_pieces(chunks: Iterable[Array], work: Callable[[slice, Array], R]) -> lis
             piece = chunk[at : at + 2 * SPAN]
             pieces.append((slice(done, done + len(piece)), piece))
             done += len(piece)
-    return each(lambda own: work(*own), pieces, done)
+    return parallel_map(lambda own: work(*own), pieces, done)
 
 
 def filled(length: int, dtype: DTypeLike, values: Callable[[slice], ArrayLike]) -> Array:

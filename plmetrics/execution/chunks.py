@@ -80,7 +80,7 @@ class Chunks:
             return Chunks.of(transform(self.collect()), self.runner)
         return Chunks([partial(_apply, transform, load) for load in self.loaders], self.runner)
 
-    def each(self, work: Callable[[pl.DataFrame], R]) -> Iterator[R]:
+    def compute(self, work: Callable[[pl.DataFrame], R]) -> Iterator[R]:
         """Run a task on each chunk."""
         if self.single:
             return iter([work(self.collect())])
@@ -91,7 +91,7 @@ class Chunks:
         if self.single:
             return self
         folder = self.runner.folder()
-        loaders = self.each(partial(store, folder=folder))
+        loaders = self.compute(partial(store, folder=folder))
         return Chunks([adopted(load, folder) for load in loaders], self.runner)
 
     def shuffle(
@@ -108,7 +108,7 @@ class Chunks:
                 rows = rows.rechunk().gather(order)
                 return [rows.slice(a, b - a) for a, b in pairwise(bounds.tolist())]
 
-            dealt = zip(*self.each(deal), strict=True)
+            dealt = zip(*self.compute(deal), strict=True)
             return [Chunks([store(p, None) for p in own if p.height], runner) for own in dealt]
 
         def spill(chunk: pl.DataFrame) -> tuple[Spill, Ints, Ints]:
@@ -116,7 +116,7 @@ class Chunks:
             order, bounds = by_part(part, parts)
             return *spills.write(folder, rows, bounds, order), np.diff(bounds).astype(np.int32)
 
-        written, offsets, sizes = zip(*self.each(spill), strict=True)
+        written, offsets, sizes = zip(*self.compute(spill), strict=True)
         files, at, rows = np.array(written, dtype=object), np.stack(offsets), np.stack(sizes)
 
         def gather(part: int) -> Chunks:
@@ -127,7 +127,7 @@ class Chunks:
 
         return [gather(part) for part in range(parts)]
 
-    def colocated(self, columns: Sequence[str]) -> "Chunks":
+    def partitioned_by(self, columns: Sequence[str]) -> "Chunks":
         """Re-deal the rows so that those equal on `columns` share a chunk."""
         if self.single:
             return self

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from plmetrics.errors import ScratchError
-from plmetrics.execution import leftovers
+from plmetrics.execution import temporary
 
 
 @contextmanager
@@ -31,7 +31,7 @@ class Folder:
             if parent is not None and not Path(parent).exists():
                 Path(parent).mkdir(mode=0o700, parents=True)
             self.path = Path(tempfile.mkdtemp(prefix="plmetrics-", dir=parent)).resolve()
-        self.remove = leftovers.owned(self.path, self)
+        self.remove = temporary.owned(self.path, self)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy that is sent to a worker uses the folder and does not own it."""

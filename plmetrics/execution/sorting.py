@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plmetrics.execution.arrays import SPAN, Array, Ints, cores, each, filled
+from plmetrics.execution.arrays import SPAN, Array, Ints, cores, filled, parallel_map
 
 Key = TypeVar("Key", np.uint32, np.uint64)
 
@@ -46,9 +46,9 @@ def sort_keys(keys: NDArray[Key], leading: Ints | None = None) -> NDArray[Key]:
         if max(map(len, runs)) < len(keys) // 8:
             pieces = runs
     while len(pieces) < cores() and len(pieces[0]) >= 4 * SPAN:
-        each(lambda piece: piece.partition(len(piece) // 2), pieces, 2 * len(keys))
+        parallel_map(lambda piece: piece.partition(len(piece) // 2), pieces, 2 * len(keys))
         pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
-    each(np.ndarray.sort, pieces, 2 * len(keys))
+    parallel_map(np.ndarray.sort, pieces, 2 * len(keys))
     return keys
 
 

@@ -10,12 +10,17 @@ from plmetrics.execution.arrays import SPAN, Array, Floats, Ints, filled, in_spa
 _PLAIN_SUM = 1 << 14
 
 
-def lengths(starts: Ints, total: int) -> Ints:
+def run_lengths(starts: Ints, total: int) -> Ints:
     """The length of each run, from where the runs start and where the last one ends."""
     out = np.empty(len(starts), np.int64)
     np.subtract(starts[1:], starts[:-1], out=out[:-1])
     out[-1:] = total - starts[-1:]
     return out
+
+
+def sums_before(parts: Sequence[Floats]) -> Floats:
+    """For each of consecutive parts the sum of all before it, and then the sum of them all."""
+    return np.cumsum([np.zeros_like(parts[0]), *parts], axis=0)
 
 
 def run_numbers(sizes: Ints) -> Ints:
@@ -25,9 +30,9 @@ def run_numbers(sizes: Ints) -> Ints:
     return np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
 
 
-def run_sums(values: Floats, starts: Ints, sizes: Ints | None = None) -> Floats:
+def sum_runs(values: Floats, starts: Ints, sizes: Ints | None = None) -> Floats:
     """Sum ascending runs, which may be empty, along the last axis. By default they adjoin."""
-    counts = lengths(starts, values.shape[-1]) if sizes is None else sizes
+    counts = run_lengths(starts, values.shape[-1]) if sizes is None else sizes
     out = np.zeros((*values.shape[:-1], len(starts)))
 
     def add(span: slice) -> None:
@@ -44,21 +49,21 @@ def run_sums(values: Floats, starts: Ints, sizes: Ints | None = None) -> Floats:
     return out
 
 
-def running_sums(values: Floats, starts: Ints, *, whole: bool = False) -> Floats:
+def cumulative_sum(values: Floats, starts: Ints, *, integral: bool = False) -> Floats:
     """Accumulate non-negative values within non-empty runs, with no build-up of rounding."""
     if len(values) <= SPAN:
-        return _running_sums(values, starts, whole=whole).astype(np.float64, copy=False)
+        return _cumulative_sum(values, starts, integral=integral).astype(np.float64, copy=False)
     # Each span is accumulated alone, after what the run that it starts in has come to so far.
     cuts = np.arange(0, len(values), SPAN)
     first, stop = np.searchsorted(starts, cuts, side="right"), np.searchsorted(starts, cuts + SPAN)
     opened = np.maximum(starts[stop - 1], cuts)
-    tails = run_sums(values, opened, np.minimum(cuts + SPAN, len(values)) - opened)
-    carried = _running_sums(tails, np.flatnonzero(starts[stop - 1] >= cuts), whole=whole)
+    tails = sum_runs(values, opened, np.minimum(cuts + SPAN, len(values)) - opened)
+    carried = _cumulative_sum(tails, np.flatnonzero(starts[stop - 1] >= cuts), integral=integral)
 
     def accumulate(span: slice) -> Array:
         index = span.start // SPAN
         inner = np.append(span.start, starts[first[index] : stop[index]]) - span.start
-        sums = _running_sums(values[span], inner, whole=whole)
+        sums = _cumulative_sum(values[span], inner, integral=integral)
         if starts[first[index] - 1] < span.start:
             sums[: inner[1] if len(inner) > 1 else None] += carried[index - 1]
         return sums
@@ -66,9 +71,9 @@ def running_sums(values: Floats, starts: Ints, *, whole: bool = False) -> Floats
     return filled(len(values), np.float64, accumulate)
 
 
-def _running_sums(values: Floats, starts: Ints, *, whole: bool) -> Array:
+def _cumulative_sum(values: Floats, starts: Ints, *, integral: bool) -> Array:
     """Each value is split into a multiple of a tiny power of two, which adds exactly as an
-    integer, and a remainder too small for its rounding to matter. `whole` numbers have none."""
+    integer, and a remainder too small for its rounding to matter. `integral` values have none."""
 
     def restarted(parts: Ints) -> Ints:
         if len(starts) > 1:
@@ -76,9 +81,9 @@ def _running_sums(values: Floats, starts: Ints, *, whole: bool) -> Array:
         return np.cumsum(parts, out=parts)
 
     def spread(own: Floats) -> Floats:
-        return own if len(starts) == 1 else np.repeat(own, lengths(starts, len(values)))
+        return own if len(starts) == 1 else np.repeat(own, run_lengths(starts, len(values)))
 
-    if whole:
+    if integral:
         return restarted(values.astype(np.int64))
     exponents = np.maximum(np.frexp(np.add.reduceat(values, starts))[1] - 62, -1022)
     scaled = values * spread(np.ldexp(1.0, -exponents))
@@ -92,7 +97,7 @@ def _running_sums(values: Floats, starts: Ints, *, whole: bool) -> Array:
     return sums
 
 
-def tally(
+def binned_sums(
     length: int, cells: int, cell: Callable[[slice], Ints], weights: Sequence[Floats | None]
 ) -> Floats:
     """Sum each of `weights` (`None` counts rows) by the `cell` of each span's rows."""

@@ -93,7 +93,9 @@ def metrics_expression(
 
     def build(inputs: Inputs, rules: Rules) -> pl.Expr:
         rules = rules.serving(metrics, threshold)
-        fields = {metric.name: metric.dtype(weighted=bool(rules.weights)) for metric in metrics}
+        fields = {
+            metric.name: metric.dtype(weighted=rules.weight is not None) for metric in metrics
+        }
 
         def finish(sums: Any) -> pl.Series:
             from plmetrics.counts.measure import values_of
@@ -123,7 +125,7 @@ def curve_expression(label: Column, score: Column, **options: Any) -> pl.Expr:
         from plmetrics.counts.curve import curve_schema
         from plmetrics.expressions.lists import curves_of_lists
 
-        point = pl.Struct(curve_schema(weighted=bool(rules.weights)))
+        point = pl.Struct(curve_schema(weighted=rules.weight is not None))
         return _gathered(inputs, partial(curves_of_lists, rules=rules), pl.List(point))
 
     return _for_each_score(build, label, score, **options)

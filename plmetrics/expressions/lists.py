@@ -8,7 +8,7 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.curve import curve_schema, each_curve
 from plmetrics.counts.measure import measure
-from plmetrics.counts.steps import Columns
+from plmetrics.counts.table import Columns
 from plmetrics.errors import InputError
 from plmetrics.execution.chunks import Chunks
 from plmetrics.execution.sums import run_numbers
@@ -40,7 +40,7 @@ def _block(lists: Sequence[pl.Series], rules: Rules) -> Block:
             column = column.gather(group)
         rows.append(column.alias(name))
     cleaned = of_model(clean(pl.DataFrame(rows), rules, group), 0)
-    return Block(Chunks.of(cleaned), pl.DataFrame(height=groups), rules.weights)
+    return Block(Chunks.of(cleaned), pl.DataFrame(height=groups), rules.weighting)
 
 
 def measure_lists(lists: Sequence[pl.Series], rules: Rules, metrics: Sequence[Metric]) -> Columns:
@@ -53,7 +53,7 @@ def measure_lists(lists: Sequence[pl.Series], rules: Rules, metrics: Sequence[Me
 
 def curves_of_lists(lists: Sequence[pl.Series], rules: Rules) -> pl.Series:
     """The curve of each list of scores, labels and weights."""
-    block, schema = _block(lists, rules), pl.Schema(curve_schema(weighted=bool(rules.weights)))
+    block, schema = _block(lists, rules), pl.Schema(curve_schema(weighted=rules.weight is not None))
     if not block.groups:
         return pl.Series(dtype=pl.List(pl.Struct(schema)))
     (points,) = each_curve(block)

@@ -9,10 +9,10 @@ import polars as pl
 
 from plmetrics.counts.measure import Measured
 from plmetrics.counts.ranking import Ranking, squares
-from plmetrics.counts.steps import SLOTS, Steps
+from plmetrics.counts.table import SLOTS, CountTable
 from plmetrics.counts.totals import ROW, sum_rows, weighted
 from plmetrics.execution.arrays import Floats
-from plmetrics.execution.sums import running_sums
+from plmetrics.execution.sums import cumulative_sum
 from plmetrics.inference.formulas import effective_rows, typical_weights
 from plmetrics.metrics.definition import Influence, Mean, Rate, Row, StepTerm
 
@@ -31,7 +31,7 @@ def with_slopes(
     ranking = measured.ranking.extended(lambda _, steps: steps.adding(totals=known))
     later = {term.name: np.zeros(len(ranking.parts)) for term in tails}
     if tails and len(ranking.parts) > 1:
-        sums = list(ranking.each(lambda part: part.table().reduce(tails)))
+        sums = list(ranking.compute(lambda part: part.table().reduce(tails)))
         for tail, own in later.items():
             own[:-1] = np.cumsum([part[tail][0] for part in sums[:0:-1]])[::-1]
     return ranking.extended(partial(_add_slopes, name, influence, later))
@@ -47,15 +47,15 @@ def _add_slopes(
     influence: Influence,
     later: Mapping[str, Floats],
     part: int,
-    steps: Steps,
-) -> Steps:
+    steps: CountTable,
+) -> CountTable:
     tails = {}
     if influence.tails:
         backwards = (len(steps) - steps.starts - steps.sizes)[::-1]
         for term, own in zip(
             influence.tails, steps.evaluate([t.expr for t in influence.tails]), strict=True
         ):
-            tail = running_sums(own[::-1], backwards)[::-1]
+            tail = cumulative_sum(own[::-1], backwards)[::-1]
             tails[term.name] = tail + later[term.name][part]
     slopes = steps.adding(tails).evaluate([influence.gap, influence.neg, influence.pos])
     return steps.adding({f"{name}:{slot}": own for slot, own in zip(SLOTS, slopes, strict=True)})

@@ -15,10 +15,11 @@ from plmetrics.inference.bootstrap import summary
 from plmetrics.inference.estimates import bounds_of, has_spread, interval_terms, rarer_rows
 from plmetrics.inference.formulas import effective_rows
 from plmetrics.inference.settings import Confidence
+from plmetrics.inputs.rows import MODEL_COLUMNS
 from plmetrics.metrics.definition import Influence, Metric, Row
 
-BASELINE = Row(ROW.label, pl.col("baseline_score").cast(pl.Float64), pl.col("baseline_selected"))
-_SWAP = {"score": "baseline_score", "selected": "baseline_selected"}
+BASELINE = Row(ROW.label, pl.col("baseline_probability"), pl.col("baseline_selected"))
+_SWAP = {kind: f"baseline_{kind}" for kind in MODEL_COLUMNS}
 _SWAP |= {new: old for old, new in _SWAP.items()}
 # So many degrees of freedom that Student's t is the normal distribution.
 _NORMAL = 1e18
@@ -28,7 +29,7 @@ def _measure_side(
     block: Block, metrics: list[Metric], sloped: list[Metric], side: str
 ) -> tuple[Measured, pl.DataFrame, Block]:
     """Measure `score`; give the rows its slopes, and the other model's columns as their own."""
-    measured = measure(block, metrics, interval_terms(metrics), locate=bool(sloped))
+    measured = measure(block, metrics, interval_terms(metrics), keep_row_index=bool(sloped))
     values, slopes = values_of(metrics, measured.sums), {}
     for metric in sloped:
         name, kind = f"{side}:{metric.name}", metric.formula.uncertainty

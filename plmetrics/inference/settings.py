@@ -1,5 +1,6 @@
 """What the user asks of intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from statistics import NormalDist
@@ -32,9 +33,12 @@ class Confidence:
     method: Method
     resamples: int
     seed: int
+    clustered: bool = False  # Whether the rows have a `cluster` column.
 
     @classmethod
-    def asked(cls, ci: float | None, method: Method, resamples: int, seed: int) -> Self | None:
+    def asked(
+        cls, ci: float | None, method: Method, resamples: int, seed: int, cluster: object = None
+    ) -> Self | None:
         """Check the keywords. With no level there are no intervals."""
         check_choice("ci_method", method, ("auto", "bootstrap"))
         check_count("resamples", resamples, 2, MOST_RESAMPLES)
@@ -43,18 +47,26 @@ class Confidence:
             return None
         if not isinstance(ci, Real) or not 0 < float(ci) < 1:
             raise InputError(f"`ci` is {ci!r}. Use a level between 0 and 1, such as 0.95.")
-        return cls(float(ci), method, int(resamples), int(seed))
+        return cls(float(ci), method, int(resamples), int(seed), cluster is not None)
 
     @property
     def z(self) -> float:
         """The normal quantile of a two-sided interval."""
         return -NormalDist().inv_cdf((1 - self.level) / 2)
 
-    def resampled(self, metrics: list[Metric]) -> list[Metric]:
+    def resampled(self, metrics: Sequence[Metric]) -> list[Metric]:
         """The metrics whose intervals come from the bootstrap."""
         return [m for m in metrics if self.method == "bootstrap" or m.formula.uncertainty is None]
 
-    def most_groups(self, metrics: list[Metric]) -> int:
+    def ranks_rows(self, metrics: Sequence[Metric]) -> bool:
+        """Whether the intervals rank the rows themselves, where most read only the count table."""
+        return False
+
+    def row_bytes(self, metrics: Sequence[Metric]) -> int:
+        """What the intervals add to the working memory of a row."""
+        return 80
+
+    def max_groups(self, metrics: Sequence[Metric]) -> int:
         """How many groups' resamples fit in a task."""
         resampled = self.resampled(metrics)
         if not resampled:

@@ -1,1 +1,1 @@
-"""From files and frames to checked rows."""
+"""The rules for labels, scores and weights, and the checked rows that follow from them."""

@@ -1,4 +1,13 @@
-"""Turning raw columns into the rows that are counted."""
+"""Turning raw columns into the rows that are counted.
+
+Checked rows have a Boolean `label`, any Float64 `weight` and its `square`, and for model i:
+
+    score{i}        higher is more positive, and null where the row is dropped for that model
+    selected{i}     whether the score reaches the threshold, if a metric asks
+    probability{i}  the chance of a positive as a Float64, if a metric asks
+
+Other columns, such as the keys and `cluster`, pass through.
+"""
 
 from collections.abc import Mapping
 
@@ -6,67 +15,107 @@ import polars as pl
 
 from plmetrics.execution import queries
 from plmetrics.inputs.checks import check_negatives, check_values
-from plmetrics.inputs.values import Rules, as_number, is_missing, is_positive, threshold_for
+from plmetrics.inputs.values import (
+    Rules,
+    as_number,
+    is_missing,
+    is_positive,
+    is_selected,
+    negated,
+    threshold_for,
+)
+
+MODEL_COLUMNS = ("score", "selected", "probability")
 
 
 def clean(raw: pl.DataFrame, rules: Rules, group: pl.Series | None = None) -> pl.DataFrame:
-    """Check raw rows, and give them a Boolean `label`, Float64 weights and `selected` columns.
+    """Check raw rows, and give them the columns that metrics read.
 
-    A row that is dropped for a model has a null score there. Other columns pass through.
+    The dtypes that come out follow from those that go in, and never from the values, so that the
+    chunks of one table agree.
     """
-    schema = raw.schema
-    label, columns = pl.col("label"), []
-    absent = [is_missing(label, schema["label"])] * check_values(
-        rules, "label", rules.label, raw["label"]
-    )
-    check_negatives(rules, raw["label"], group)
-    if schema["label"] != pl.Boolean or rules.pos_label is not None:
-        columns.append(is_positive(rules, label, schema["label"]).cast(pl.Boolean))
-
     if rules.weight is not None:
-        weight = raw["weight"].cast(pl.Float64)
-        if check_values(rules, "weight", rules.weight, weight):
-            absent.append(is_missing(pl.col("weight"), weight.dtype))
-        raw = raw.with_columns(
-            weight, *([(weight * weight).alias("square")] if rules.squares else [])
-        )
+        raw = raw.with_columns(raw["weight"].cast(pl.Float64))
+    schema = raw.schema
 
-    for index, name in enumerate(rules.scores):
-        own = f"score{index}"
-        dtype, score = schema[own], as_number(pl.col(own), schema[own])
-        gaps = [is_missing(pl.col(own), dtype)] * check_values(rules, "score", name, raw[own])
-        if rules.selects:
-            columns.append(_selected(raw, rules, name, score).alias(f"selected{index}"))
-        if dtype == pl.Float16:
-            score = score.cast(pl.Float32)
-        if gaps or absent:
-            score = pl.when(~pl.any_horizontal(*gaps, *absent)).then(score)
-        if not score.meta.is_column():
-            columns.append(score.alias(own))
+    # The conditions under which a row is dropped for every model.
+    unusable = []
+    shared = {"label": rules.label, "weight": rules.weight, "cluster": rules.cluster}
+    for role, name in shared.items():
+        if name is not None and check_values(rules, role, name, raw[role]):
+            unusable.append(is_missing(pl.col(role), schema[role]))
+    check_negatives(rules, raw["label"], group)
+
+    columns = []
+    if schema["label"] != pl.Boolean or rules.pos_label is not None:
+        columns.append(is_positive(rules, pl.col("label"), schema["label"]).cast(pl.Boolean))
+    if "square" in rules.weighting.columns:
+        columns.append(pl.col("weight").pow(2).alias("square"))
+    for index in range(len(rules.scores)):
+        columns += _model_columns(raw, rules, index, unusable)
     if not columns:
         return raw
-    made = queries.select(raw, columns)
-    return made.hstack([own for own in raw if own.name not in made.columns])
+    made = queries.select(raw, columns).to_dict()
+    return pl.DataFrame(raw.to_dict() | made)
+
+
+def _model_columns(
+    raw: pl.DataFrame, rules: Rules, index: int, unusable: list[pl.Expr]
+) -> list[pl.Expr]:
+    """The columns of one model that are new or changed."""
+    name, column = rules.scores[index], f"score{index}"
+    dtype = raw.schema[column]
+    if check_values(rules, "score", name, raw[column]):
+        unusable = [*unusable, is_missing(pl.col(column), dtype)]
+    given = as_number(pl.col(column), dtype)
+
+    # In long format, the rows of one score column may differ in direction and in threshold.
+    is_lower: bool | pl.Expr = rules.is_lower(name)
+    if "model" in raw.columns and not isinstance(rules.lower_is_positive, bool | None):
+        is_lower = pl.col("model").cast(pl.String).is_in(list(rules.lower_is_positive))
+
+    columns = []
+    if rules.selects:
+        columns.append(_selected(raw, rules, name, given).alias(f"selected{index}"))
+    if rules.probabilities_for is not None:
+        chance = given.cast(pl.Float64)
+        columns.append(_either(is_lower, 1 - chance, chance).alias(f"probability{index}"))
+
+    score = given.cast(pl.Float32) if dtype == pl.Float16 else given
+    score = _either(is_lower, negated(score, dtype), score)
+    if unusable:
+        score = pl.when(~pl.any_horizontal(unusable)).then(score)
+    if not score.meta.is_column():
+        columns.append(score.alias(column))
+    return columns
+
+
+def _either(is_lower: bool | pl.Expr, if_lower: pl.Expr, if_higher: pl.Expr) -> pl.Expr:
+    if isinstance(is_lower, pl.Expr):
+        return pl.when(is_lower).then(if_lower).otherwise(if_higher)
+    return if_lower if is_lower else if_higher
 
 
 def _selected(raw: pl.DataFrame, rules: Rules, name: str, score: pl.Expr) -> pl.Expr:
-    if "model" not in raw.columns or not isinstance(rules.threshold, Mapping):
-        return score >= threshold_for(rules.threshold, name)
-    model = pl.col("model")
-    own = [
-        model.eq_missing(value) & (score >= threshold_for(rules.threshold, value))
-        for value in raw["model"].unique()
-    ]
-    return pl.any_horizontal(pl.lit(value=False), *own)
+    def by_rule_of(model: object) -> pl.Expr:
+        threshold = threshold_for(rules.threshold, model)
+        return is_selected(score, threshold, lower_is_positive=rules.is_lower(model))
+
+    differ = isinstance(rules.threshold, Mapping) or isinstance(rules.lower_is_positive, frozenset)
+    if "model" not in raw.columns or not differ:
+        return by_rule_of(name)
+    models = raw["model"].unique()
+    conditions = [pl.col("model").eq_missing(model) & by_rule_of(model) for model in models]
+    return pl.any_horizontal(pl.lit(value=False), *conditions)
 
 
 def of_model(rows: pl.DataFrame, index: int) -> pl.DataFrame:
-    """The rows that one model scores, with its columns named `score` and `selected`."""
-    renamed = {f"score{index}": "score", f"selected{index}": "selected"}
-    own = [
+    """The rows that one model scores, with its columns named `score`, `selected` and so on."""
+    renamed = {f"{kind}{index}": kind for kind in MODEL_COLUMNS}
+    kept = [
         column.alias(renamed[column.name]) if column.name in renamed else column
         for column in rows.get_columns()
-        if column.name in renamed or not column.name.startswith(("score", "selected"))
+        if column.name in renamed or not column.name.startswith(MODEL_COLUMNS)
     ]
-    rows = pl.DataFrame(own)
+    rows = pl.DataFrame(kept)
     return rows.drop_nulls("score") if rows["score"].has_nulls() else rows

@@ -17,6 +17,15 @@ DEFAULT_THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
+class Weighting:
+    """How rows are weighted."""
+
+    # None, `weight`, or also its `square`, which the variances of sampling weights need.
+    columns: tuple[str, ...] = ()
+    frequency: bool = False  # Whether a weight is the number of cases that its row stands for.
+
+
+@dataclass(frozen=True)
 class Rules:
     """How to read the columns `label`, `weight`, `score0`, `score1`... named here for messages."""
 
@@ -30,7 +39,11 @@ class Rules:
     threshold: Threshold | None = None
     # The name of something that needs the scores to be probabilities.
     probabilities_for: str | None = None
-    squares: bool = False
+    frequency: bool = False  # Whether the weights are frequencies, and not sampling weights.
+    intervals: bool = False
+    cluster: str | None = None
+    # For all models, for those that are named, or None where the user has not said.
+    lower_is_positive: bool | frozenset[str] | None = None
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, ("raise", "drop"))
@@ -43,9 +56,19 @@ class Rules:
         return replace(self, selects=selects, threshold=threshold, probabilities_for=first)
 
     @property
-    def weights(self) -> tuple[str, ...]:
-        """The weight columns of clean rows."""
-        return () if self.weight is None else ("weight", "square")[: 1 + self.squares]
+    def weighting(self) -> Weighting:
+        """The weights of checked rows."""
+        if self.weight is None:
+            return Weighting()
+        if self.intervals and not self.frequency:
+            return Weighting(("weight", "square"))
+        return Weighting(("weight",), self.frequency)
+
+    def is_lower(self, model: object) -> bool:
+        """Whether a model's lower scores mean more positive."""
+        if isinstance(self.lower_is_positive, frozenset):
+            return str(model) in self.lower_is_positive
+        return bool(self.lower_is_positive)
 
     @property
     def needs_probabilities(self) -> bool:
@@ -102,6 +125,7 @@ def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str) -> An
 
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+_LONG_INTEGERS = (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
 
 
 def check_number_dtype(role: str, name: str, dtype: pl.DataType) -> None:
@@ -137,6 +161,18 @@ def is_positive(rules: Rules, label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if rules.pos_label is None or dtype == pl.Null:
         return label if dtype == pl.Boolean else label == 1
     return label == pl.lit(positive_value(rules, dtype), None if dtype in _TEXT else dtype)
+
+
+def is_selected(score: pl.Expr, threshold: float, *, lower_is_positive: bool) -> pl.Expr:
+    """Whether a score reaches a threshold. Polars compares the two in the score's dtype."""
+    return score <= threshold if lower_is_positive else score >= threshold
+
+
+def negated(score: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Minus a score, in a dtype wide enough to hold it exactly."""
+    if dtype.is_float() or dtype.is_decimal():
+        return -score
+    return -score.cast(pl.Int128 if dtype in _LONG_INTEGERS else pl.Int64)
 
 
 def is_missing(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:

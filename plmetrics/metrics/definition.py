@@ -23,10 +23,10 @@ P, N = pl.col("P"), pl.col("N")
 
 
 class Row(NamedTuple):
-    """What a row term may read. `score` is Float64, and the others are Boolean."""
+    """What a row term may read. `probability` is Float64, and the others are Boolean."""
 
     label: pl.Expr
-    score: pl.Expr
+    probability: pl.Expr
     selected: pl.Expr
 
 

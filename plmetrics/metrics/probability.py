@@ -30,11 +30,11 @@ def mean(name: str, of: Callable[[Row], pl.Expr]) -> Formula:
 
 
 def _error(row: Row) -> pl.Expr:
-    return row.score - row.label.cast(pl.Float64)
+    return row.probability - row.label.cast(pl.Float64)
 
 
 def _surprise(row: Row) -> pl.Expr:
-    likelihood = pl.when(row.label).then(row.score).otherwise(1 - row.score)
+    likelihood = pl.when(row.label).then(row.probability).otherwise(1 - row.probability)
     return -likelihood.clip(_EPSILON, 1 - _EPSILON).log()
 
 
@@ -66,4 +66,4 @@ def ece(bins: int) -> Formula:
     return Formula(term.total / (P + N), (term,))
 
 
-MEAN_SCORE = unlisted("mean_score", "probability", mean("score_sum", lambda row: row.score))
+MEAN_SCORE = unlisted("mean_score", "probability", mean("score_sum", lambda row: row.probability))

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from plmetrics.errors import InputError, ScratchError
-from plmetrics.execution import leftovers
-from plmetrics.inputs.paths import local_files
-from plmetrics.inputs.source import Filtered, as_paths
+from plmetrics.execution import temporary
+from plmetrics.sources.paths import local_files
+from plmetrics.sources.source import Filtered, as_paths
 
 
 def check_output(path: str | os.PathLike[str], data: Any) -> None:
@@ -33,7 +33,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a hidden file to write, which takes the place of `path` only if all goes well."""
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
-    remove = leftovers.owned(draft, replacing)
+    remove = temporary.owned(draft, replacing)
     try:
         draft.touch(exist_ok=False)
         if target.exists():

@@ -10,7 +10,7 @@ from plmetrics.metrics.definition import DEFINITIONS, metric_names, parse_metric
 from plmetrics.plot.figure import Chart, Figure, bounds, guide, number
 from plmetrics.plot.results import collected
 from plmetrics.plot.words import capitalised, title_of
-from plmetrics.tables.job import Table
+from plmetrics.tables.running import Table
 
 FOUR_FIFTHS = 0.8
 _MOST_PANELS = 3

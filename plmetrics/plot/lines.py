@@ -10,7 +10,7 @@ from plmetrics.counts.curve import curve_schema, landmarks
 from plmetrics.inputs.values import column
 from plmetrics.plot.figure import Chart, Figure, bounds, guide, number
 from plmetrics.plot.results import collected, keys_of
-from plmetrics.tables.job import Table
+from plmetrics.tables.running import Table
 
 # A curve gets about a point for each pixel of its panel, and fewer in a crowded chart.
 MOST_POINTS = 400

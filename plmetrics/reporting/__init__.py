@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 import polars as pl
 
@@ -12,7 +12,6 @@ from plmetrics.inputs.values import Threshold
 from plmetrics.outputs.files import check_output, replacing
 from plmetrics.reporting.tables import gather
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.verb import Options
 
 __all__ = ["report"]
 
@@ -33,7 +32,7 @@ def report(
     resamples: int = 1000,
     seed: int = 0,
     title: str | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> pl.DataFrame:
     """Write one self-contained HTML page of findings, charts and tables.
 

@@ -7,9 +7,10 @@ from typing import Any, Self
 import polars as pl
 
 from plmetrics.inputs.values import Rules, column
-from plmetrics.inputs.wanted import resolve
+from plmetrics.sources.wanted import resolve
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns, as_exprs, as_slices
+from plmetrics.tables.options import Options
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Request:
         **options: Any,
     ) -> Self:
         """Split `by` into the segments' keys and the key that names the models."""
-        job = Job(data, by=by, slices=slices, **options)
+        job = Job(Options(data=data, by=by, slices=slices, **options))
         named = {
             name: _one(expr, name, alone=len(outputs) == 1)
             for expr in as_exprs("by", by)

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from plmetrics import __version__
-from plmetrics.inputs.paths import as_paths
-from plmetrics.inputs.source import Filtered
-from plmetrics.inputs.storage import without_secrets
-from plmetrics.inputs.wanted import plain_name
 from plmetrics.reporting.figures import series
 from plmetrics.reporting.tables import Tables
+from plmetrics.sources.paths import as_paths
+from plmetrics.sources.source import Filtered
+from plmetrics.sources.storage import without_secrets
+from plmetrics.sources.wanted import plain_name
 
 _TITLES = {
     "label": "Label",

@@ -1,28 +1,35 @@
 """`calibration`: predicted against observed rates, in bins of score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Plan
+from plmetrics.counts.blocks import Block
 from plmetrics.counts.groups import nested
 from plmetrics.counts.ranking import rank
 from plmetrics.counts.totals import ROW, equal_bins
 from plmetrics.errors import check_choice, check_count
 from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence, Method
+from plmetrics.inputs.values import Missing
 from plmetrics.metrics.definition import N, P
 from plmetrics.metrics.probability import MEAN_SCORE, MOST_BINS
 from plmetrics.metrics.ranking import FP, TP
 from plmetrics.metrics.threshold import PREVALENCE
-from plmetrics.tables.evaluate import bytes_for, metric_columns, plan_for
-from plmetrics.tables.job import Job, Table
-from plmetrics.tables.models import each_model
-from plmetrics.tables.verb import Options, verb
+from plmetrics.tables.columns import metric_columns
+from plmetrics.tables.job import Job
+from plmetrics.tables.layout import Column, Columns
+from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.planning import plan_for
+from plmetrics.tables.running import Table, table_by_segment
+from plmetrics.tables.verb import verb
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # The bins of all groups in one block, empty ones included.
 _MOST_CELLS = 200_000
@@ -31,14 +38,27 @@ _MOST_CELLS = 200_000
 @verb
 def calibration(
     data: Any,
+    label: Column,
+    scores: Columns,
     *,
+    by: Columns | None = None,
+    slices: Slices | None = None,
     bins: int = 10,
     strategy: Literal["uniform", "quantile"] = "uniform",
     ci: float | None = 0.95,
     ci_method: Method = "auto",
     resamples: int = 1000,
     seed: int = 0,
-    **options: Unpack[Options],
+    cluster: Column | None = None,
+    weight: Column | None = None,
+    weight_kind: WeightKind = "sampling",
+    pos_label: Any = None,
+    lower_is_positive: Models | None = None,
+    missing: Missing = "raise",
+    memory_limit: str | int | None = None,
+    executor: "Client | None" = None,
+    scratch: str | Path | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Table:
     """Compare the mean score with the share of positives, in bins of score.
 
@@ -58,29 +78,29 @@ def calibration(
     """
     check_count("bins", bins, 1, MOST_BINS)
     check_choice("strategy", strategy, ("uniform", "quantile"))
-    confidence = Confidence.asked(ci, ci_method, resamples, seed)
-    job = Job(data, **options)
+    confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
+    job = Job(Options.among(locals()))
     job.require([MEAN_SCORE.named("calibration")], None, intervals=confidence is not None)
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
         if strategy == "uniform":
-            block = block.map(lambda rows: rows.with_columns(bin=equal_bins(ROW.score, bins)))
+            block = block.map(lambda rows: rows.with_columns(bin=equal_bins(ROW.probability, bins)))
         else:
             below = (1 - (TP + FP) / (P + N)) * bins
             own = (below + 1e-9).floor().clip(0, bins - 1)
-            rows = rank(block, every=True, locate=True).annotate({"bin": [own] * 3})
+            rows = rank(block, all_scores=True, keep_row_index=True).annotate({"bin": [own] * 3})
             block = replace(block, rows=rows)
         binned = _by_bin(block, bins)
         table = estimate(binned, [PREVALENCE], confidence, plain=[MEAN_SCORE])[0]
         group, number = np.divmod(np.arange(binned.groups, dtype=np.uint32), bins)
         yield table.with_columns(group=group, bin=number).filter(pl.col("n") > 0)
 
-    most = min(_MOST_CELLS, plan_for(work, [PREVALENCE], confidence).most_groups)
-    each = each_model(work, job.rules, long=job.long)
-    plan = Plan(each, strategy == "quantile", max(most // bins, 1))
+    plan = plan_for(work, [PREVALENCE], confidence)
+    max_groups = max(min(_MOST_CELLS, plan.max_groups) // bins, 1)
+    plan = replace(plan, needs_sort=strategy == "quantile", max_groups=max_groups, measures=())
     columns: dict[str, pl.DataType] = {"bin": pl.Int64(), "n": pl.Int64()}
     columns |= {"mean_score": pl.Float64(), **metric_columns(job, [PREVALENCE], confidence)}
-    return job.table(columns, partial(job.each_slice, plan), working_bytes=bytes_for(confidence))
+    return table_by_segment(job, columns, plan)
 
 
 def _by_bin(block: Block, bins: int) -> Block:

@@ -1,24 +1,32 @@
 """`compare`: paired tests of models against a baseline."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.totals import sum_rows
+from plmetrics.counts.totals import count_cases
 from plmetrics.errors import InputError, check_choice, unknown
 from plmetrics.inference.paired import differences, holm
 from plmetrics.inference.settings import Confidence, Method
-from plmetrics.inputs.values import Threshold, as_value_of
+from plmetrics.inputs.values import Missing, Threshold, as_value_of
 from plmetrics.metrics import Metric, parse_metrics
-from plmetrics.tables.evaluate import SIZES, bytes_for, plan_for
-from plmetrics.tables.job import Job, Rows, Table
-from plmetrics.tables.layout import Column
+from plmetrics.tables.columns import size_columns
+from plmetrics.tables.job import Job
+from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.models import interleaved, numbered
+from plmetrics.tables.options import Models, Options, Slices, WeightKind
 from plmetrics.tables.pairing import models_in, pair_of, widened
-from plmetrics.tables.verb import Options, verb
+from plmetrics.tables.planning import plan_for
+from plmetrics.tables.running import Rows, Table, table_of
+from plmetrics.tables.verb import verb
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _FIGURES = (
     "value",
@@ -35,7 +43,11 @@ _FIGURES = (
 @verb
 def compare(
     data: Any,
+    label: Column,
+    scores: Columns,
     *,
+    by: Columns | None = None,
+    slices: Slices | None = None,
     baseline: Any = None,
     metrics: str | Iterable[str] = ("roc_auc",),
     threshold: Threshold | None = None,
@@ -45,7 +57,16 @@ def compare(
     ci_method: Method = "auto",
     resamples: int = 1000,
     seed: int = 0,
-    **options: Unpack[Options],
+    cluster: Column | None = None,
+    weight: Column | None = None,
+    weight_kind: WeightKind = "sampling",
+    pos_label: Any = None,
+    lower_is_positive: Models | None = None,
+    missing: Missing = "raise",
+    memory_limit: str | int | None = None,
+    executor: "Client | None" = None,
+    scratch: str | Path | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Table:
     """Test each model against a baseline, on the rows that both score.
 
@@ -68,10 +89,13 @@ def compare(
         ('new', 0.333, 0.221, 'inconclusive')
     """
     check_choice("adjust", adjust, ("holm", None))
-    wanted, confidence = parse_metrics(metrics), Confidence.asked(ci, ci_method, resamples, seed)
+    wanted, confidence = (
+        parse_metrics(metrics),
+        Confidence.asked(ci, ci_method, resamples, seed, cluster),
+    )
     if confidence is None:
         raise InputError("`ci` is None, and a verdict needs a level. Use one such as 0.95.")
-    job = Job(data, pair_by=id, **options)
+    job = Job(Options.among(locals()), None if id is None else {"id": id})
     job.require(wanted, threshold, intervals=True)
     dtype = job.layout.dtypes["model"] if job.long else pl.String()
     baseline = as_value_of(baseline, dtype, "baseline", "model")
@@ -91,22 +115,23 @@ def compare(
             return
         base = _baseline_index(models.to_list(), baseline)
         if job.long:
-            rows = Rows(widened(rows.chunks, models, job.layout.names))
+            rows = rows.replaced(widened(rows.chunks, models, job.layout.names))
 
         def work(block: Block) -> Iterator[pl.DataFrame]:
             tests = _tests(block, models, base, wanted, confidence, drops=drops)
             return interleaved(block.groups, tests)
 
-        frames = list(job.each_slice(plan_for(work, wanted, confidence), rows, wide=True))
+        plan = replace(plan_for(work, wanted, confidence), all_models=True, measures=())
+        frames = list(rows.each_slice(plan))
         if frames:
             table = pl.concat(frames, how="diagonal")
             adjusted = table["p_value"] if adjust is None else holm(table["p_value"])
             yield table.with_columns(p_adjusted=adjusted).with_columns(verdict=_verdict(confidence))
 
-    columns = {"baseline": dtype, "metric": pl.String(), **SIZES}
+    columns = {"baseline": dtype, "metric": pl.String(), **size_columns(job)}
     columns |= {**dict.fromkeys(_FIGURES, pl.Float64()), "verdict": pl.String()}
-    working_bytes = bytes_for(confidence) + 70 * len(wanted)
-    return job.table(columns, produce, working_bytes=working_bytes, rereads=job.long)
+    row_bytes = confidence.row_bytes(wanted) + 70 * len(wanted)
+    return table_of(job, columns, produce, row_bytes=row_bytes, rereads=job.long)
 
 
 def _baseline_index(models: Sequence[Any], baseline: Any) -> int:
@@ -138,7 +163,7 @@ def _tests(
         }
         if drops:
             unpaired = pl.col(f"score{index}").is_null() | pl.col(f"score{base}").is_null()
-            named["dropped"] = pl.lit(pl.Series(sum_rows(block, {"rows": unpaired})["rows"]))
+            named["dropped"] = pl.lit(pl.Series(count_cases(block, {"rows": unpaired})["rows"]))
         pair = block.map(partial(pair_of, index=index, baseline=base))
         for metric, frame in zip(metrics, differences(pair, metrics, confidence), strict=True):
             sign = {"higher": 1, "lower": -1, "neither": 0}[metric.definition.better]

@@ -7,7 +7,6 @@ crosses the border, so sums over each group's own rows give its areas and their 
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,7 +17,6 @@ from plmetrics.counts.totals import ROW, sum_rows, weighted
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import areas, formulas
 from plmetrics.inference.settings import SUFFIXES, Confidence, Interval
-from plmetrics.inputs.rows import of_model
 from plmetrics.metrics.definition import N
 from plmetrics.metrics.ranking import (
     NEG,
@@ -28,8 +26,9 @@ from plmetrics.metrics.ranking import (
     TP,
     binormal_variance,
 )
-from plmetrics.tables.job import Job, Rows
+from plmetrics.tables.job import Job
 from plmetrics.tables.models import numbered
+from plmetrics.tables.running import Rows
 
 # For each area, the class that is inside the group and the class that is outside it.
 _SIDES = {"bpsn_auc": ("N", "P"), "bnsp_auc": ("P", "N")}
@@ -58,7 +57,7 @@ _COLUMNS = [f"{side}:{name}" for side in "PN" for name in _SUMS]
 
 
 def _sum_groups(block: Block) -> Iterator[pl.DataFrame]:
-    rows = rank(block, every=True, locate=True).annotate(_RIVALS | _PEERS)
+    rows = rank(block, all_scores=True, keep_row_index=True).annotate(_RIVALS | _PEERS)
     values = {
         f"{side}:{name}": weighted(value * member, block.weights[: 1 + squared])
         for side, member in {"P": ROW.label, "N": ~ROW.label}.items()
@@ -75,16 +74,16 @@ def pair_counts(job: Job, rows: Rows) -> dict[str | None, list[pl.DataFrame]]:
     def work(block: Block) -> Iterator[pl.DataFrame]:
         rivals = {f"segment:{name}": slots for name, slots in _RIVALS.items()}
         for index, model in enumerate(models):
-            own = block.map(partial(of_model, index=index))
-            own = replace(own, rows=rank(own, locate=True).annotate(rivals))
+            own = block.of_model(index)
+            own = replace(own, rows=rank(own, keep_row_index=True).annotate(rivals))
             for name, keys in inner.items():
-                for frame in within(own, keys, Plan(_sum_groups, together=True)):
+                for frame in within(own, keys, Plan(_sum_groups, needs_sort=True)):
                     frame = frame.with_columns(slice=pl.lit(name))
                     yield frame if long else frame.with_columns(model=pl.lit(model))
 
     found: dict[str | None, list[pl.DataFrame]] = {name: [] for name in inner}
-    plan, keep = Plan(work, together=True), pl.exclude(outer) if outer else pl.all()
-    for frame in each_block(rows.chunks, outer, keep, job.rules.weights, plan):
+    plan, keep = Plan(work, needs_sort=True), pl.exclude(outer) if outer else pl.all()
+    for frame in each_block(rows.chunks, outer, keep, job.rules.weighting, plan):
         found[frame["slice"][0]].append(frame.drop("slice"))
     return found
 

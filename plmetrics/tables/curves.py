@@ -1,8 +1,9 @@
 """`curves`: the points of the ROC and precision-recall curves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -10,10 +11,15 @@ from plmetrics.counts.blocks import Block, Plan
 from plmetrics.counts.curve import curve_schema, each_curve, thinned
 from plmetrics.counts.thresholds import at_thresholds
 from plmetrics.errors import InputError, check_count
-from plmetrics.inputs.values import as_threshold
-from plmetrics.tables.job import WORKING_BYTES, Job, Table
-from plmetrics.tables.models import each_model
-from plmetrics.tables.verb import Options, verb
+from plmetrics.inputs.values import Missing, as_threshold
+from plmetrics.tables.job import Job
+from plmetrics.tables.layout import Column, Columns
+from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.running import Table, table_by_segment
+from plmetrics.tables.verb import verb
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # A curve has a row of about this many bytes for each score, and a few parts of it are in flight.
 CURVE_BYTES = 400
@@ -22,10 +28,22 @@ CURVE_BYTES = 400
 @verb
 def curves(
     data: Any,
+    label: Column,
+    scores: Columns,
     *,
+    by: Columns | None = None,
+    slices: Slices | None = None,
     thresholds: float | Iterable[float] | None = None,
     max_points: int | None = None,
-    **options: Unpack[Options],
+    weight: Column | None = None,
+    weight_kind: WeightKind = "sampling",
+    pos_label: Any = None,
+    lower_is_positive: Models | None = None,
+    missing: Missing = "raise",
+    memory_limit: str | int | None = None,
+    executor: "Client | None" = None,
+    scratch: str | Path | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Table:
     """Compute the confusion matrix, recall, FPR and precision at each threshold.
 
@@ -55,7 +73,7 @@ def curves(
         check_count("max_points", max_points, 2)
         if thresholds is not None:
             raise InputError("`thresholds` and `max_points` both choose the points. Give one.")
-    job = Job(data, **options)
+    job = Job(Options.among(locals()))
     rules, models = job.rules, len(job.rules.scores)
     if thresholds is None:
 
@@ -64,15 +82,15 @@ def curves(
                 block, None if max_points is None else partial(thinned, most=max_points)
             )
 
-        plan = Plan(each_model(work, rules, long=job.long), together=True)
-        held = 1 if max_points else models
+        plan = Plan(work, needs_sort=True, row_bytes=CURVE_BYTES * (1 if max_points else models))
     else:
         given = thresholds if isinstance(thresholds, Iterable) else [thresholds]
         cuts = sorted({as_threshold(value, "thresholds") for value in given})
         if not cuts:
             raise InputError("`thresholds` is empty. Give at least one, or leave it out.")
-        each = each_model(partial(at_thresholds, thresholds=cuts), rules, long=job.long)
-        plan, held = Plan(each, False, max(100_000 // (len(cuts) * models), 1)), 0
+        max_groups = max(100_000 // (len(cuts) * models), 1)
+        plan = Plan(
+            partial(at_thresholds, thresholds=cuts), needs_sort=False, max_groups=max_groups
+        )
     columns = curve_schema(weighted=rules.weight is not None)
-    working_bytes = WORKING_BYTES + CURVE_BYTES * held
-    return job.table(columns, partial(job.each_slice, plan), working_bytes=working_bytes)
+    return table_by_segment(job, columns, plan)

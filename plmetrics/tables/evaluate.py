@@ -1,37 +1,55 @@
 """`evaluate`: metrics for each segment and model."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import partial
-from typing import Any, Unpack
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Plan, Work
+from plmetrics.counts.blocks import Block, Plan
 from plmetrics.inference.estimates import estimate
-from plmetrics.inference.settings import SUFFIXES, Confidence, Method
-from plmetrics.inputs.values import Threshold
+from plmetrics.inference.settings import Confidence, Method
+from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics import Metric, parse_metrics
 from plmetrics.metrics.definition import default_metrics
 from plmetrics.metrics.threshold import PREVALENCE
-from plmetrics.tables.job import WORKING_BYTES, Job, Table
-from plmetrics.tables.models import each_model, numbered
-from plmetrics.tables.verb import Options, verb
+from plmetrics.tables.columns import metric_columns, size_columns
+from plmetrics.tables.job import Job
+from plmetrics.tables.layout import Column, Columns
+from plmetrics.tables.models import numbered
+from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.planning import plan_for
+from plmetrics.tables.running import Table, table_by_segment
+from plmetrics.tables.verb import verb
 
-SIZES: dict[str, pl.DataType] = {"n": pl.Int64(), "positives": pl.Int64()}
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @verb
 def evaluate(
     data: Any,
+    label: Column,
+    scores: Columns,
     *,
+    by: Columns | None = None,
+    slices: Slices | None = None,
     metrics: str | Iterable[str] | None = None,
     threshold: Threshold | None = None,
     ci: float | None = None,
     ci_method: Method = "auto",
     resamples: int = 1000,
     seed: int = 0,
-    **options: Unpack[Options],
+    cluster: Column | None = None,
+    weight: Column | None = None,
+    weight_kind: WeightKind = "sampling",
+    pos_label: Any = None,
+    lower_is_positive: Models | None = None,
+    missing: Missing = "raise",
+    memory_limit: str | int | None = None,
+    executor: "Client | None" = None,
+    scratch: str | Path | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Table:
     """Compute metrics for each segment and model.
 
@@ -57,43 +75,20 @@ def evaluate(
         └───────┴─────┴───────────┴────────────┴─────────┘
     """
     wanted = parse_metrics(default_metrics(threshold) if metrics is None else metrics)
-    confidence = Confidence.asked(ci, ci_method, resamples, seed)
-    job = Job(data, **options)
+    confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
+    job = Job(Options.among(locals()))
     job.require(wanted, threshold, intervals=confidence is not None)
 
-    def work(block: Block) -> Iterator[pl.DataFrame]:
-        yield numbered(estimate(block, wanted, confidence, plain=[PREVALENCE])[0])
+    def plan(metrics: list[Metric]) -> Plan:
+        def work(block: Block) -> Iterator[pl.DataFrame]:
+            yield numbered(estimate(block, metrics, confidence, plain=[PREVALENCE])[0])
 
-    plan = plan_for(each_model(work, job.rules, long=job.long), wanted, confidence)
-    scores = [f"score{index}" for index in range(len(job.rules.scores))]
-    floats = all(job.layout.dtypes[own].is_float() for own in scores)
-    plain = job.rules.weight is None and job.rules.missing == "raise"
-    if floats and plain and all(metric.kind == "ranking" for metric in wanted):
-        plan = replace(plan, counted=scores)
-    columns = {**SIZES, "prevalence": pl.Float64(), **metric_columns(job, wanted, confidence)}
-    return job.table(columns, partial(job.each_slice, plan), working_bytes=bytes_for(confidence))
+        return plan_for(work, metrics, confidence)
 
+    def narrowed(names: Collection[str]) -> Plan:
+        shown = {metric: metric_columns(job, [metric], confidence) for metric in wanted}
+        return plan([metric for metric in wanted if not shown[metric].keys().isdisjoint(names)])
 
-def plan_for(work: Work, metrics: list[Metric], confidence: Confidence | None) -> Plan:
-    """Say what work that estimates some metrics needs of its blocks."""
-    ranks = any(metric.kind == "ranking" for metric in metrics)
-    plan = Plan(work, together=ranks)
-    return (
-        plan if confidence is None else replace(plan, most_groups=confidence.most_groups(metrics))
-    )
-
-
-def bytes_for(confidence: Confidence | None) -> int:
-    """The working memory per row, which intervals add to."""
-    return WORKING_BYTES * (1 if confidence is None else 2)
-
-
-def metric_columns(
-    job: Job, metrics: list[Metric], confidence: Confidence | None
-) -> dict[str, pl.DataType]:
-    """The columns of some metrics and their intervals."""
-    columns: dict[str, pl.DataType] = {}
-    for metric in metrics:
-        columns[metric.name] = job.count_dtype if metric.is_count else pl.Float64()
-        columns |= {metric.name + end: pl.Float64() for end in (SUFFIXES if confidence else ())}
-    return columns
+    columns = size_columns(job) | {"prevalence": pl.Float64()}
+    columns |= metric_columns(job, wanted, confidence)
+    return table_by_segment(job, columns, plan(wanted), narrowed)

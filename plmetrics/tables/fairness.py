@@ -1,7 +1,9 @@
 """`fairness`: metrics for sensitive groups, against a reference group."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, Unpack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
@@ -11,16 +13,22 @@ from plmetrics.inference import contrasts
 from plmetrics.inference.contrasts import Estimate
 from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import SUFFIXES, Confidence, Method
-from plmetrics.inputs.values import Threshold, as_value_of
+from plmetrics.inputs.values import Missing, Threshold, as_value_of
 from plmetrics.metrics.definition import metric_names, parse_metric
 from plmetrics.metrics.threshold import FAVORABLE_RATES, PREVALENCE
 from plmetrics.tables import crossed
-from plmetrics.tables.evaluate import SIZES, bytes_for, metric_columns, plan_for
+from plmetrics.tables.columns import metric_columns, size_columns
 from plmetrics.tables.gaps import noting_segments
-from plmetrics.tables.job import Job, Rows, Table
+from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns, as_slices
-from plmetrics.tables.models import each_model, numbered
-from plmetrics.tables.verb import SegmentOptions, verb
+from plmetrics.tables.models import numbered
+from plmetrics.tables.options import Models, Options, WeightKind
+from plmetrics.tables.planning import plan_for
+from plmetrics.tables.running import Rows, Table, table_of
+from plmetrics.tables.verb import verb
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 DEFAULT_METRICS = (
     "selection_rate",
@@ -37,7 +45,10 @@ _ENDS = ("", *SUFFIXES)
 @verb
 def fairness(
     data: Any,
+    label: Column,
+    scores: Columns,
     *,
+    by: Columns | None = None,
     sensitive: Column | Iterable[Columns],
     threshold: Threshold | None = None,
     reference: Mapping[str, Any] | None = None,
@@ -47,7 +58,16 @@ def fairness(
     ci_method: Method = "auto",
     resamples: int = 1000,
     seed: int = 0,
-    **options: Unpack[SegmentOptions],
+    cluster: Column | None = None,
+    weight: Column | None = None,
+    weight_kind: WeightKind = "sampling",
+    pos_label: Any = None,
+    lower_is_positive: Models | None = None,
+    missing: Missing = "raise",
+    memory_limit: str | int | None = None,
+    executor: "Client | None" = None,
+    scratch: str | Path | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Table:
     """Compute metrics for each sensitive group, with differences and ratios to a reference group.
 
@@ -85,23 +105,20 @@ def fairness(
     if favorable is not None:
         wanted.append(FAVORABLE_RATES[favorable])
         compared["favorable_rate"] = {"_ratio": "impact_ratio"}
-    confidence = Confidence.asked(ci, ci_method, resamples, seed)
-    job = Job(data, slices=as_slices("sensitive", sensitive), **options)
+    confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
+    job = Job(replace(Options.among(locals()), slices=as_slices("sensitive", sensitive)))
     job.require([*wanted, PREVALENCE], threshold, intervals=confidence is not None)
     named = _named_references(job, reference or {})
-    repeats = job.rules.weight is not None and options.get("weight_kind") == "frequency"
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
-        table, measured = estimate(block, wanted, confidence, [PREVALENCE])
-        weight = measured.sums["P"] + measured.sums["N"]
-        yield numbered(table.with_columns(weight=weight) if repeats else table)
+        yield numbered(estimate(block, wanted, confidence, [PREVALENCE])[0])
 
-    plan = plan_for(each_model(work, job.rules, long=job.long), wanted, confidence)
+    plan = plan_for(work, wanted, confidence)
 
     def produce(rows: Rows) -> Iterator[pl.DataFrame]:
         pairs = crossed.pair_counts(job, rows) if across else {}
         for name in job.slices:
-            if frames := list(job.segments(rows, name, plan)):
+            if frames := list(rows.slice(name, plan)):
                 table = pl.concat(frames)
                 if across:
                     table = crossed.with_areas(job, name, table, pairs[name], confidence)
@@ -112,14 +129,14 @@ def fairness(
 
     ends = _ENDS if confidence else _ENDS[:1]
     own = metric_columns(job, wanted, confidence)
-    columns = {**SIZES, "prevalence": pl.Float64()}
+    columns = {**size_columns(job), "prevalence": pl.Float64()}
     columns |= {n + end: own.get(n + end, pl.Float64()) for n in compared for end in ends}
     columns["is_reference"] = pl.Boolean()
     columns |= {
         n + end: pl.Float64() for c in compared.values() for n in c.values() for end in ends
     }
-    working_bytes = bytes_for(confidence) + crossed.ROW_BYTES * bool(across)
-    result = job.table(columns, produce, working_bytes=working_bytes, rereads=bool(across))
+    row_bytes = plan.row_bytes + (crossed.ROW_BYTES if across else 0)
+    result = table_of(job, columns, produce, row_bytes=row_bytes, rereads=bool(across))
     return noting_segments(result, [job.layout.names[key] for key in job.by])
 
 
@@ -151,8 +168,7 @@ def _marked(
                 f"{listing(table[key].unique().sort(), 12)}. Use one of those."
             )
     if len(matches) < len(keys):
-        # A `weight` column holds frequency weights, which stand for rows.
-        size = pl.col("weight" if "weight" in table.columns else "^(n|dropped)$")
+        size = pl.col("^(n|dropped)$")
         rows = pl.sum_horizontal(size).sum().alias("rows")
         sizes = table.drop_nulls(keys).group_by(keys).agg(rows)
         largest = sizes.sort("rows", *keys, descending=[True] + [False] * len(keys)).head(1)

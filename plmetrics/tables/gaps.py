@@ -8,7 +8,7 @@ import polars as pl
 from plmetrics.errors import InputError, check_count
 from plmetrics.execution.queries import lazily
 from plmetrics.inputs.values import column
-from plmetrics.tables.job import Table
+from plmetrics.tables.running import Table
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from plmetrics.errors import InputError, listing
 from plmetrics.inputs.values import column
-from plmetrics.inputs.wanted import resolve
+from plmetrics.sources.wanted import resolve
 
 Column = str | pl.Expr
 Columns = Column | Iterable[Column]

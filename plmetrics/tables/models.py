@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 
+import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Work
-from plmetrics.counts.totals import sum_rows
-from plmetrics.execution.arrays import SPAN
+from plmetrics.counts.totals import count_cases
+from plmetrics.execution.arrays import SPAN, Bools
 from plmetrics.execution.sorting import by_part
-from plmetrics.inputs.rows import of_model
 from plmetrics.inputs.values import Rules
 
 
@@ -32,6 +31,15 @@ def numbered(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_row_index("group")
 
 
+def _negated(block: Block, rules: Rules, index: int, *, long: bool) -> Bools | None:
+    """For each group, whether lower scores mean more positive."""
+    if not rules.lower_is_positive:
+        return None
+    if long and isinstance(rules.lower_is_positive, frozenset):
+        return np.array([rules.is_lower(model) for model in block.keys["model"]])
+    return np.full(block.groups, rules.is_lower(rules.scores[index]))
+
+
 def each_model(
     work: Callable[[Block], Iterable[pl.DataFrame]], rules: Rules, *, long: bool
 ) -> Work:
@@ -41,11 +49,11 @@ def each_model(
         dropped = {}
         if rules.missing == "drop":
             nulls = {str(i): pl.col(f"score{i}").is_null() for i in range(len(rules.scores))}
-            dropped = sum_rows(block, nulls)
+            dropped = count_cases(block, nulls)
 
         def of(index: int) -> Iterator[pl.DataFrame]:
-            own = replace(block, tables=block.tables[index : index + 1])
-            for frame in work(own.map(partial(of_model, index=index))):
+            model = replace(block.of_model(index), negated=_negated(block, rules, index, long=long))
+            for frame in work(model):
                 if dropped:
                     frame = frame.with_columns(
                         dropped=dropped[str(index)][frame["group"].to_numpy()]

@@ -1,8 +1,8 @@
 """`operating_point`: the best threshold for an objective."""
 
-from collections.abc import Iterator
-from functools import partial
-from typing import Any, Unpack
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -11,25 +11,43 @@ from plmetrics.counts.blocks import Block, Plan
 from plmetrics.counts.curve import curve_schema, each_curve
 from plmetrics.errors import InputError, unknown
 from plmetrics.execution import queries
-from plmetrics.execution.sums import lengths
-from plmetrics.inputs.source import resolve
+from plmetrics.execution.sums import run_lengths
+from plmetrics.inputs.values import Missing
 from plmetrics.metrics import DEFINITIONS, Metric
 from plmetrics.metrics.definition import parse_metric
 from plmetrics.metrics.ranking import TOLERANCE
+from plmetrics.sources.source import resolve
 from plmetrics.tables.curves import CURVE_BYTES
-from plmetrics.tables.job import WORKING_BYTES, Job, Table
-from plmetrics.tables.models import each_model
-from plmetrics.tables.verb import Options, verb
+from plmetrics.tables.job import Job
+from plmetrics.tables.layout import Column, Columns
+from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.running import Table, table_by_segment
+from plmetrics.tables.verb import verb
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @verb
 def operating_point(
     data: Any,
+    label: Column,
+    scores: Columns,
     *,
+    by: Columns | None = None,
+    slices: Slices | None = None,
     maximize: str | pl.Expr | None = None,
     minimize: str | pl.Expr | None = None,
     where: pl.Expr | None = None,
-    **options: Unpack[Options],
+    weight: Column | None = None,
+    weight_kind: WeightKind = "sampling",
+    pos_label: Any = None,
+    lower_is_positive: Models | None = None,
+    missing: Missing = "raise",
+    memory_limit: str | int | None = None,
+    executor: "Client | None" = None,
+    scratch: str | Path | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Table:
     """Find the row of each curve that is best for an objective.
 
@@ -56,7 +74,7 @@ def operating_point(
         raise InputError(
             "The objective and `where` must be expressions, such as pl.col('fpr') <= 0.1."
         )
-    job = Job(data, **options)
+    job = Job(Options.among(locals()))
     curve = curve_schema(weighted=job.rules.weight is not None)
     names = dict.fromkeys([*objective.meta.root_names(), *condition.meta.root_names()])
     derived = [_threshold_metric(name, list(curve)) for name in names if name not in curve]
@@ -88,11 +106,8 @@ def operating_point(
             found.unique("group", keep="first"), "group", "left", maintain_order="left"
         )
 
-    plan = Plan(each_model(work, job.rules, long=job.long), together=True)
-    columns = curve | {"objective": pl.Float64()}
-    return job.table(
-        columns, partial(job.each_slice, plan), working_bytes=WORKING_BYTES + CURVE_BYTES
-    )
+    plan = Plan(work, needs_sort=True, row_bytes=CURVE_BYTES)
+    return table_by_segment(job, curve | {"objective": pl.Float64()}, plan)
 
 
 def _threshold_metric(name: str, columns: list[str]) -> Metric:
@@ -110,5 +125,5 @@ def _near_best(rows: pl.DataFrame, *, highest: bool) -> pl.DataFrame:
     starts = np.append(0, np.flatnonzero(group[1:] != group[:-1]) + 1)
     best = np.fmax.reduceat(gain, starts)
     least = best - TOLERANCE * np.abs(np.nan_to_num(best, posinf=0, neginf=0))
-    near = gain >= (least if len(starts) == 1 else np.repeat(least, lengths(starts, len(gain))))
+    near = gain >= (least if len(starts) == 1 else np.repeat(least, run_lengths(starts, len(gain))))
     return rows.filter(near).unique(["group", "objective"], keep="first", maintain_order=True)

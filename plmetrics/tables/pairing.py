@@ -9,19 +9,19 @@ import polars as pl
 from plmetrics.counts.groups import find_groups, number_groups, sort_groups
 from plmetrics.errors import InputError
 from plmetrics.execution.chunks import Chunks
-from plmetrics.inputs.rows import of_model
+from plmetrics.inputs.rows import MODEL_COLUMNS, of_model
 
 
 def pair_of(rows: pl.DataFrame, index: int, baseline: int) -> pl.DataFrame:
     """The rows that a model and the baseline both score."""
-    names = {f"{kind}{baseline}": f"baseline_{kind}" for kind in ("score", "selected")}
+    names = {f"{kind}{baseline}": f"baseline_{kind}" for kind in MODEL_COLUMNS}
     rows = of_model(rows.rename(names, strict=False), index)
     return rows.drop_nulls("baseline_score") if rows["baseline_score"].has_nulls() else rows
 
 
 def models_in(rows: Chunks) -> pl.Series:
     """The models of long-format rows, ascending."""
-    found = pl.concat(rows.each(lambda chunk: chunk.select(pl.col("model").unique())))
+    found = pl.concat(rows.compute(lambda chunk: chunk.select(pl.col("model").unique())))
     return sort_groups(found.unique(), ["model"]).to_series()
 
 
@@ -42,17 +42,17 @@ def widened(rows: Chunks, models: pl.Series, names: Mapping[str, str]) -> Chunks
         # Label and weight come from a row that has a score, since a dropped one may lack them.
         scored, chosen = long["score0"].is_not_null(), at.max(axis=0)
         chosen[number[scored.to_numpy()]] = row[scored.to_numpy()]
-        shared = long.select(pl.col("^(label|weight|square)$")).gather(chosen)
+        shared = long.select(pl.col("^(label|weight|square|cluster)$")).gather(chosen)
         for own in shared:
             differs = scored & (long[own.name] != own.gather(number))
             _refuse(long, differs, names, f"has another {own.name} in another model")
-        scores = long.select(pl.col("^(score|selected)0$"))
+        scores = long.select(pl.col("^(score|selected|probability)0$"))
         for index, source in enumerate(at):
             taken = scores.gather(pl.Series(source).set(pl.Series(source < 0), None))
             shared = shared.hstack([own.alias(f"{own.name[:-1]}{index}") for own in taken])
         return wide.drop("id").hstack(shared) if wide.width > 1 else shared
 
-    wide = rows.colocated(identity).map(widen).stored()
+    wide = rows.partitioned_by(identity).map(widen).stored()
     # A wide row is as large as the long rows of all its models.
     rows_per_task = wide.runner.rows if wide.single else wide.runner.rows * 8 // (7 + len(models))
     return replace(wide, runner=replace(wide.runner, rows=max(rows_per_task, 1)))

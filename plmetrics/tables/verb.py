@@ -1,60 +1,27 @@
 """The typing and the documentation that all verbs share."""
 
 import inspect
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import (
-    TYPE_CHECKING,
     Any,
     Concatenate,
-    Literal,
     ParamSpec,
     Protocol,
-    Required,
-    TypedDict,
     cast,
     overload,
 )
 
 import polars as pl
 
-from plmetrics.inputs.values import Missing
-from plmetrics.tables.layout import Column, Columns
-
-if TYPE_CHECKING:
-    from distributed import Client
+from plmetrics.tables.options import Paths
 
 Keywords = ParamSpec("Keywords")
-Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 class ArrowTable(Protocol):
     """Any table that can export Arrow data, as those of PyArrow and pandas can."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
-
-
-class SegmentOptions(TypedDict, total=False):
-    """The keywords of every verb."""
-
-    label: Required[Column]
-    scores: Required[Columns]
-    by: Columns | None
-    weight: Column | None
-    pos_label: Any
-    missing: Missing
-    weight_kind: Literal["sampling", "frequency"]
-    memory_limit: str | int | None
-    executor: "Client | None"
-    scratch: str | Path | None
-    storage_options: Mapping[str, Any] | None
-
-
-class Options(SegmentOptions, total=False):
-    """The keywords of every verb that takes `slices`."""
-
-    slices: Column | Iterable[Columns] | None
 
 
 class Verb(Protocol[Keywords]):

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import plmetrics as plm
 from plmetrics.counts.groups import number_groups
 from plmetrics.execution.arrays import SPAN, as_bools
-from plmetrics.execution.sums import run_sums, running_sums, tally
+from plmetrics.execution.sums import binned_sums, cumulative_sum, sum_runs
 from tests.support import assert_same, scored, small_parts
 
 ROWS = 9 * SPAN + 17
@@ -56,21 +56,23 @@ def test_flags_are_unpacked_from_any_offset():
 @pytest.mark.parametrize(
     "starts", [[0], [0, 1, SPAN, SPAN + 1, 5 * SPAN - 1, ROWS - 1], range(0, ROWS, 999)]
 )
-@pytest.mark.parametrize("whole", [False, True])
-def test_running_sums_restart_and_keep_their_precision(starts, whole):
+@pytest.mark.parametrize("integral", [False, True])
+def test_running_sums_restart_and_keep_their_precision(starts, integral):
     starts = np.array(starts)
     sizes = np.diff(starts, append=ROWS)
-    scales = np.repeat(3.0 if whole else 0.1 * 10.0 ** RNG.integers(-40, 40, len(starts)), 1)
+    scales = np.repeat(3.0 if integral else 0.1 * 10.0 ** RNG.integers(-40, 40, len(starts)), 1)
     values = np.repeat(np.broadcast_to(scales, len(starts)), sizes)
     expected = values * (np.arange(ROWS) - np.repeat(starts, sizes) + 1)
-    np.testing.assert_allclose(running_sums(values, starts, whole=whole), expected, rtol=1e-14)
-    np.testing.assert_allclose(run_sums(values, starts), expected[starts + sizes - 1], rtol=1e-14)
+    np.testing.assert_allclose(
+        cumulative_sum(values, starts, integral=integral), expected, rtol=1e-14
+    )
+    np.testing.assert_allclose(sum_runs(values, starts), expected[starts + sizes - 1], rtol=1e-14)
 
 
 @pytest.mark.parametrize("cells", [2, 100_000])
 def test_equal_weights_do_not_build_up_rounding(cells):
     at = np.ones(ROWS, np.uint32)
-    sums = tally(ROWS, cells, at.__getitem__, [None, np.full(ROWS, 0.1)])
+    sums = binned_sums(ROWS, cells, at.__getitem__, [None, np.full(ROWS, 0.1)])
     np.testing.assert_allclose(sums[:, 1], [ROWS, ROWS / 10], rtol=5e-13)
 
 

@@ -37,8 +37,8 @@ def test_order_equals_a_sort_by_three_columns(kind, groups, numpy_sorts, monkeyp
     group = (rng.random(ROWS) ** 8 * groups).astype(np.uint32)
     expected = np.lexsort((label, -np.unique(score, return_inverse=True)[1], group))
     tied = (score[expected][1:] == score[expected][:-1]) & (np.diff(group[expected]) == 0)
-    for locate in (False, True):
-        order = order_rows(pl.Series(score), label, group, groups, locate=locate)
+    for keep_row_index in (False, True):
+        order = order_rows(pl.Series(score), label, group, groups, keep_row_index=keep_row_index)
         assert (order.label == label[expected]).all()
         assert (order.tied == np.append(tied, False)).all()
         assert (order.ends == np.cumsum(np.bincount(group, minlength=groups))).all()
@@ -99,6 +99,6 @@ def test_groups_of_any_dtype_are_numbered_in_key_order(dtype, rows):
 
 def test_running_sums_neither_drift_nor_leak_between_groups():
     values = np.concatenate([np.full(1_000_000, 0.1), [1e-30, 3e-30], [1e20, 1.0]])
-    found = sums.running_sums(values, np.array([0, 1_000_000, 1_000_002]))
+    found = sums.cumulative_sum(values, np.array([0, 1_000_000, 1_000_002]))
     assert found[999_999] == pytest.approx(math.fsum([0.1] * 1_000_000), rel=1e-15)
     assert found[1_000_000:] == pytest.approx([1e-30, 4e-30, 1e20, 1e20], rel=1e-15, abs=0)

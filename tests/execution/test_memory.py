@@ -11,7 +11,7 @@ import pytest
 from polars.io.plugins import register_io_source
 
 import plmetrics as plm
-from plmetrics.counts.steps import Steps
+from plmetrics.counts.table import CountTable
 from plmetrics.execution import memory
 from plmetrics.metrics import parse_metrics
 from tests.support import assert_same, scored, small_parts
@@ -50,7 +50,7 @@ def test_a_huge_row_group_is_read_by_pages(tmp_path, monkeypatch):
     df.write_parquet(tmp_path / "day=1/1.parquet")
     verb = lambda: plm.evaluate(tmp_path, label="y", scores="a", by=["day", "g"]).collect()  # noqa: E731
     expected = verb()
-    monkeypatch.setattr("plmetrics.inputs.loading._windows", None)
+    monkeypatch.setattr("plmetrics.sources.loading._windows", None)
     with small_parts(400_000):
         assert_same(verb(), expected)
 
@@ -146,8 +146,8 @@ def test_a_scratch_folder_that_cannot_be_used_is_named(tmp_path):
 
 def test_counts_stay_right_past_32_bits():
     weights = {"gap": [5e9, 1, 3e9], "neg": [0.0, 0, 0], "pos": [2**32 + 1.0, 1, 0]}
-    steps = Steps(
-        {n: np.array(own) for n, own in weights.items()}, np.array([0]), whole=True
+    steps = CountTable(
+        {n: np.array(own) for n, own in weights.items()}, np.array([0]), integral=True
     ).accumulated()
     assert (steps.totals["P"][0], steps.totals["N"][0]) == (2**32 + 2, 8 * 10**9 + 1)
     (misordered,) = steps.reduce(parse_metrics("roc_auc")[0].formula.terms).values()

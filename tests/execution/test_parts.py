@@ -151,7 +151,7 @@ def test_one_group_spreads_over_the_workers_and_no_row_reaches_the_driver(
     df = scored(20_000)
     expected = plm.evaluate(df, label="y", scores="a")
     monkeypatch.setattr("plmetrics.inputs.rows.check_values", None)
-    monkeypatch.setattr("plmetrics.counts.cuts.order_rows", None)
+    monkeypatch.setattr("plmetrics.counts.steps.order_rows", None)
     with get_task_stream(client) as stream:
         assert_same(
             plm.evaluate(scatter(df, tmp_path), label="y", scores="a", executor=client), expected

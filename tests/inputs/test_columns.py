@@ -10,7 +10,7 @@ import polars.selectors as cs
 import pytest
 
 import plmetrics as plm
-from tests.inputs.support import ROWS, evaluate, write
+from tests.sources.support import ROWS, evaluate, write
 from tests.support import assert_same, small_parts
 
 # Two values of each dtype that are as close as it allows.

@@ -7,9 +7,9 @@ import pytest
 from distributed import Client
 
 import plmetrics as plm
-from plmetrics.inputs.source import Filtered
 from plmetrics.reporting.settings import settings
 from plmetrics.reporting.tables import gather
+from plmetrics.sources.source import Filtered
 from tests.reporting.pages import words
 from tests.support import assert_same, scored, small_parts
 

@@ -80,7 +80,7 @@ def test_a_key_may_not_take_the_name_of_a_result_column():
 
 
 def test_threshold_and_probability_metrics_do_not_sort(monkeypatch):
-    monkeypatch.setattr("plmetrics.counts.cuts.order_rows", None)
+    monkeypatch.setattr("plmetrics.counts.steps.order_rows", None)
     assert evaluate(DF, by="g", metrics=["mcc", "brier", "ece"]).height == 8
 
 

@@ -46,11 +46,11 @@ def replicates(
             ranking = rank(block.map(_weighty))
         found[0] |= ranking_replicates(ranking, partial(of_steps, salt), ranked, resamples)
     elif ranked:
-        scores = {f"key{i}": pl.col(row.score.meta.output_name()) for i, row in enumerate(sides)}
+        scores = {"key0": pl.col("score"), "key1": pl.col("baseline_score")}
         units = as_units(block, scores, {}, salt)
         for own, score in zip(found, scores, strict=True):
             scored = units.map(partial(pl.DataFrame.rename, mapping={score: "score"}))
-            own |= ranking_replicates(rank(scored, locate=True), of_rows, ranked, resamples)
+            own |= ranking_replicates(rank(scored, keep_row_index=True), of_rows, ranked, resamples)
 
     families = [[metric] for metric in metrics if metric.kind in ("probability", "label")]
     families.append([metric for metric in metrics if metric.kind == "threshold"])

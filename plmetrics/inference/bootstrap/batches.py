@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from plmetrics.counts.measure import values_of
-from plmetrics.counts.steps import Columns
+from plmetrics.counts.table import Columns
 from plmetrics.execution.arrays import SPAN, Floats
 from plmetrics.execution.runner import Runner
 from plmetrics.metrics.definition import Metric

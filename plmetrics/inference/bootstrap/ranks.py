@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from plmetrics.counts.ranking import Part, Ranking
-from plmetrics.counts.steps import SLOTS, SQUARED, Columns, Steps, combine
+from plmetrics.counts.table import SLOTS, SQUARED, Columns, CountTable, combine
 from plmetrics.execution.arrays import Keys
+from plmetrics.execution.sums import sums_before
 from plmetrics.inference.bootstrap.batches import (
     Replicates,
     each_resampled,
@@ -29,9 +30,9 @@ def of_steps(salt: Keys, part: Part, resamples: range) -> Iterator[Columns]:
     for name in {"gap", "gap" + SQUARED} & {*columns}:
         # A gap that spans parts is one unit, and belongs to the step that ends it.
         columns[name] = gap = columns[name].copy()
-        gap[0] += part.before.get(name, 0.0)
+        gap[0] += part.above.gap if name == "gap" else part.above.squared_gap
         gap[-1] *= part.last
-    number = np.arange(len(steps)) - np.repeat(steps.starts, sizes) + part.offset
+    number = np.arange(len(steps)) - np.repeat(steps.starts, sizes) + part.above.steps
     units = {
         slot: Units(
             mix(np.repeat(salt, sizes), 3 * number + index),
@@ -49,9 +50,9 @@ def of_rows(part: Part, resamples: range) -> Iterator[Columns]:
 
     def batch(index: int) -> Iterator[Columns]:
         rows, cuts = part.batches[index]()
-        units = units_of(rows.gather(cuts.rows))
+        units = units_of(rows.gather(cuts.row_index))
         for few in few_at_a_time(resamples, rows.height + len(cuts.counts[0])):
-            yield cuts.sums(units.draw(few))
+            yield cuts.sum_by_slot(units.draw(few))
 
     if len(part.batches) == 1:
         yield from batch(0)
@@ -78,7 +79,9 @@ def ranking_replicates(
         for slots in resample(part, own):
             count = len(slots["pos"])
             starts = np.add.outer(np.arange(count) * len(table), table.starts).ravel()
-            steps = Steps({slot: slots[slot].ravel() for slot in SLOTS}, starts, table.whole)
+            steps = CountTable(
+                {slot: slots[slot].ravel() for slot in SLOTS}, starts, table.integral
+            )
             steps = steps.accumulated()
             if place is not None:
                 here = {name: values[done : done + count] for name, values in place.items()}
@@ -90,9 +93,7 @@ def ranking_replicates(
     places: list[Columns | None] = [None]
     if len(ranking.parts) > 1:
         own = list(each_resampled(ranking.runner, classes, ranking.parts, resamples))
-        tp, fp = (
-            np.cumsum([np.zeros(resamples), *(o[name] for o in own)], axis=0) for name in "PN"
-        )
+        tp, fp = (sums_before([o[name] for o in own]) for name in "PN")
         places = [{"tp": a, "fp": b, "P": tp[-1], "N": fp[-1]} for a, b in zip(tp, fp, strict=True)]
     items = list(zip(ranking.parts, places, strict=False))
     return finished(

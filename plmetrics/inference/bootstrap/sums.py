@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.steps import Columns
+from plmetrics.counts.table import Columns
 from plmetrics.counts.totals import equal_bins
 from plmetrics.execution.arrays import Floats, Keys
 from plmetrics.execution.chunks import Loader
-from plmetrics.execution.sums import run_sums
+from plmetrics.execution.sums import sum_runs
 from plmetrics.inference.bootstrap.batches import (
     Replicates,
     each_resampled,
@@ -30,14 +30,14 @@ def row_replicates(
     """Resample metrics that are sums over rows, and that read the same of each row."""
     terms, groups = [*CLASSES, *terms_of(metrics, RowTerm)], block.groups
     bins = max(term.bins or 1 for term in terms)
-    keys = {f"bin{i}": equal_bins(row.score, bins) for i, row in enumerate(sides) if bins > 1}
+    keys = {f"bin{i}": equal_bins(row.probability, bins) for i, row in enumerate(sides) if bins > 1}
     if metrics[0].kind == "threshold":
         keys |= {f"key{i}": row.selected for i, row in enumerate(sides)}
     elif metrics[0].kind == "probability":
         # Merging rows hides the spread of their scores, of which narrow bins have next to none.
         merge = bins > 1 and len(sides) == 1
         keys |= {
-            f"key{i}": equal_bins(row.score, _NARROW_BINS) if merge else row.score
+            f"key{i}": equal_bins(row.probability, _NARROW_BINS) if merge else row.probability
             for i, row in enumerate(sides)
         }
     sums = {f"{i}:{term.name}": term.of(row) for i, row in enumerate(sides) for term in terms}
@@ -57,7 +57,7 @@ def row_replicates(
 
         def summed(weights: Floats) -> Columns:
             return {
-                name: run_sums(
+                name: sum_runs(
                     (weights * means)[:, slice(None) if order is None else order], starts
                 )
                 for name, (means, order, starts) in cells.items()

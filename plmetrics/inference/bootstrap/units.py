@@ -11,13 +11,14 @@ from plmetrics.counts.totals import weighted
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import Keys
 from plmetrics.inference.bootstrap.draws import Units, mix
+from plmetrics.inputs.values import Weighting
 
 
 def as_units(
     block: Block, keys: Mapping[str, pl.Expr], sums: Mapping[str, pl.Expr], salt: Keys
 ) -> Block:
     """Merge the rows of a group that share a label and `keys`, and give each unit an `id`."""
-    weights = block.weights or ("weight",)
+    weighting = block.weighting if block.weights else Weighting(("weight",))
     values = {name: pl.col(name).sum() for name in block.weights} or {"weight": pl.len()}
     values |= {name: weighted(own, block.weights[:1]).sum() for name, own in sums.items()}
     by = ["group", "label", *keys]
@@ -33,8 +34,8 @@ def as_units(
 
     units = block.rows.map(merge)
     if not units.single:
-        units = units.colocated(by).map(lambda chunk: chunk.group_by(by).sum())
-    return replace(block, rows=units.map(identify).stored(), weights=weights)
+        units = units.partitioned_by(by).map(lambda chunk: chunk.group_by(by).sum())
+    return replace(block, rows=units.map(identify).stored(), weighting=weighting)
 
 
 def units_of(rows: pl.DataFrame) -> Units:

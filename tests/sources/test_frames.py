@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import plmetrics as plm
-from tests.inputs.support import ROWS, evaluate
+from tests.sources.support import ROWS, evaluate
 from tests.support import assert_same
 
 TABLE, PANDAS = ROWS.to_arrow(), ROWS.to_pandas()

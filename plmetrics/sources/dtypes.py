@@ -11,8 +11,9 @@ from functools import partial
 
 import polars as pl
 
-from plmetrics.inputs import parsing
-from plmetrics.inputs.parsing import (
+from plmetrics.inputs.values import column
+from plmetrics.sources import parsing
+from plmetrics.sources.parsing import (
     BOOLEAN,
     COMMA_FLOAT,
     DATE,
@@ -23,10 +24,9 @@ from plmetrics.inputs.parsing import (
     WHOLE,
     Reading,
 )
-from plmetrics.inputs.storage import READ_ERRORS, Storage
-from plmetrics.inputs.text import Dialect
-from plmetrics.inputs.values import column
-from plmetrics.inputs.wanted import Wanted
+from plmetrics.sources.storage import READ_ERRORS, Storage
+from plmetrics.sources.text import Dialect
+from plmetrics.sources.wanted import Wanted
 
 Files = Sequence[tuple[Dialect, Sequence[str]]]
 Test = Callable[[pl.Series], pl.Series]

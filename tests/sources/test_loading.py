@@ -8,9 +8,9 @@ import pytest
 from polars.io.plugins import register_io_source
 
 import plmetrics as plm
-from plmetrics.inputs import loading, scans
-from plmetrics.inputs.source import Filtered, Wanted, open_source
-from tests.inputs.support import ROWS, evaluate, write
+from plmetrics.sources import loading, scans
+from plmetrics.sources.source import Filtered, Wanted, open_source
+from tests.sources.support import ROWS, evaluate, write
 from tests.support import assert_same, scored, small_parts
 
 

@@ -7,7 +7,7 @@ import polars.selectors as cs
 import pytest
 
 import plmetrics as plm
-from tests.inputs.support import ROWS, evaluate, write
+from tests.sources.support import ROWS, evaluate, write
 from tests.support import assert_same, small_parts
 
 HALVES = {"a.parquet": ROWS[:4], "deep/b.parquet": ROWS[4:]}
@@ -50,8 +50,8 @@ def test_a_file_that_is_listed_twice_counts_twice(tmp_path):
 
 @pytest.mark.parametrize("pattern", ["", "*", "**/*"])
 def test_leftovers_are_passed_over(pattern, tmp_path):
-    leftovers = ["_SUCCESS", ".a.parquet.crc", "_temporary/0/c.parquet", "README.md", "_metadata"]
-    write(tmp_path, HALVES | dict.fromkeys(leftovers, "not data"))
+    temporary = ["_SUCCESS", ".a.parquet.crc", "_temporary/0/c.parquet", "README.md", "_metadata"]
+    write(tmp_path, HALVES | dict.fromkeys(temporary, "not data"))
     assert_same(evaluate(tmp_path / pattern), evaluate(ROWS))
 
 

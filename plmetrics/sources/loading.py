@@ -13,13 +13,16 @@ from plmetrics.execution import queries
 from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner
 from plmetrics.execution.scratch import Folder
-from plmetrics.inputs.paging import paged
-from plmetrics.inputs.scans import Scan, count_rows, rows_of
-from plmetrics.inputs.source import Source
-from plmetrics.inputs.storage import READ_ERRORS, Storage, each, reason_of
-from plmetrics.inputs.wanted import Wanted
+from plmetrics.sources.paging import paged
+from plmetrics.sources.scans import Scan, count_rows, rows_of
+from plmetrics.sources.source import Source
+from plmetrics.sources.storage import READ_ERRORS, Storage, each, reason_of
+from plmetrics.sources.wanted import Wanted
 
 Select = Callable[[pl.LazyFrame], pl.LazyFrame]
+# Gives the chunks of a source. With a filter or a choice of columns, which goes into the scan of
+# each chunk, it gives only those rows and columns.
+Read = Callable[[Select | None], Chunks]
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,10 @@ class _Reader:
         with self.explained(scans):
             return count_rows(scans)
 
-    def read(self, scans: Sequence[Scan], rows: int, columns: Sequence[str] | None) -> pl.DataFrame:
+    def read(self, scans: Sequence[Scan], rows: int, narrow: Select | None) -> pl.DataFrame:
         with self.explained(scans):
             query = self.query(rows_of(scans))
-            return queries.collect(query if columns is None else query.select(columns), rows)
+            return queries.collect(query if narrow is None else narrow(query), rows)
 
     def stream(
         self,
@@ -102,7 +105,7 @@ class _Reader:
 
 def load(
     source: Source, select: Select, exprs: Sequence[pl.Expr], whole: Runner | None, parts: Runner
-) -> Callable[[Sequence[str] | None], Chunks]:
+) -> Read:
     """Read what `select` makes of a source with `exprs`. The result gives some or all columns."""
     reader = _Reader(select, source.condition, source.storage)
     fits = -1 if whole is None else whole.rows
@@ -117,9 +120,11 @@ def load(
         with reader.explained([]):
             frame = queries.collect(reader.query(source.frame.lazy()), 0)
         if frame.height <= max(fits, 1):
-            return lambda _: Chunks.of(frame, whole)
+            return partial(_narrowed, Chunks.of(frame, whole))
         runner = shared(frame.height)
-        return lambda _: Chunks([store(s, None) for s in frame.iter_slices(runner.rows)], runner)
+        return partial(
+            _narrowed, Chunks([store(s, None) for s in frame.iter_slices(runner.rows)], runner)
+        )
 
     exprs = [*exprs, *([] if source.condition is None else [source.condition])]
     # An expression such as a rank or a mean needs all rows at once, so Polars must stream them.
@@ -129,15 +134,15 @@ def load(
         total = reader.count(scans)
         if total <= max(fits, 1):
             frame = reader.read(scans, total, None)
-            return lambda _: Chunks.of(frame, whole)
+            return partial(_narrowed, Chunks.of(frame, whole))
         runner = shared(total)
         sizes = each(reader.count, ([scan] for scan in scans), scans[0].path)
         with reader.explained(scans):
             scans = [paged(own, size, parts.rows) for own, size in zip(scans, sizes, strict=True)]
         if all(scan.kind.sized for scan in scans):
             windows = list(_windows(scans, sizes, runner.rows))
-            return lambda columns: Chunks(
-                [partial(reader.read, own, runner.rows, columns) for own in windows], runner
+            return lambda narrow: Chunks(
+                [partial(reader.read, own, runner.rows, narrow) for own in windows], runner
             )
         fits = 0 if fits > 0 else fits
 
@@ -151,7 +156,11 @@ def load(
         stored = [(adopted(load, made), size) for own in streams for load, size in own]
     total = sum(size for _, size in stored)
     chunks = Chunks([load for load, _ in stored], whole if total <= fits else shared(total))
-    return lambda _: chunks
+    return partial(_narrowed, chunks)
+
+
+def _narrowed(chunks: Chunks, narrow: Select | None) -> Chunks:
+    return chunks if narrow is None else chunks.map(lambda rows: narrow(rows.lazy()).collect())
 
 
 def _alike_together(scans: Sequence[Scan]) -> list[Scan]:

@@ -11,15 +11,15 @@ from typing import Any
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.inputs import parsing
-from plmetrics.inputs.dtypes import choose_readings
-from plmetrics.inputs.paths import format_of, hive_values, list_files, spelt_keys
-from plmetrics.inputs.scans import Kind, Scan
-from plmetrics.inputs.storage import Storage, each, without_secrets
-from plmetrics.inputs.text import Dialect, sniff
 from plmetrics.inputs.values import column
-from plmetrics.inputs.wanted import Schema, Wanted
-from plmetrics.inputs.widening import common_dtype, widened
+from plmetrics.sources import parsing
+from plmetrics.sources.dtypes import choose_readings
+from plmetrics.sources.paths import format_of, hive_values, list_files, spelt_keys
+from plmetrics.sources.scans import Kind, Scan
+from plmetrics.sources.storage import Storage, each, without_secrets
+from plmetrics.sources.text import Dialect, sniff
+from plmetrics.sources.wanted import Schema, Wanted
+from plmetrics.sources.widening import common_dtype, widened
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from functools import cached_property
 import polars as pl
 
 from plmetrics.errors import InputError, unknown
-from plmetrics.inputs.storage import reason_of
 from plmetrics.inputs.values import column
+from plmetrics.sources.storage import reason_of
 
 Schema = Mapping[str, pl.DataType]
 

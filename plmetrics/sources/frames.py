@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.inputs.storage import READ_ERRORS, reason_of
-from plmetrics.inputs.wanted import Wanted
+from plmetrics.sources.storage import READ_ERRORS, reason_of
+from plmetrics.sources.wanted import Wanted
 
 _CONVERSION_ERRORS = (*READ_ERRORS, ValueError, TypeError, NotImplementedError, OverflowError)
 _ONE_COLUMN = ("Series", "Array")

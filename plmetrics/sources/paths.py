@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from polars.io._expand_paths import _expand_paths
 
 from plmetrics.errors import InputError
-from plmetrics.inputs.storage import READ_ERRORS, Storage, without_secrets
+from plmetrics.sources.storage import READ_ERRORS, Storage, without_secrets
 
 Format = Literal["parquet", "ipc", "csv"]
 

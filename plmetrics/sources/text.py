@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.inputs.storage import Storage
 from plmetrics.inputs.values import column
+from plmetrics.sources.storage import Storage
 
 _HEAD_LINES = 40
 # The sniffer's time grows faster than its text.

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from plmetrics.inputs.scans import Kind, Scan
+from plmetrics.sources.scans import Kind, Scan
 
 
 def paged(scan: Scan, size: int, most: int) -> Scan:

@@ -9,9 +9,9 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 import plmetrics as plm
-from plmetrics.inputs.source import Filtered
-from plmetrics.inputs.storage import Storage
-from tests.inputs.support import ROWS, command, evaluate, write
+from plmetrics.sources.source import Filtered
+from plmetrics.sources.storage import Storage
+from tests.sources.support import ROWS, command, evaluate, write
 from tests.support import assert_same, small_parts
 
 SECRETS = {

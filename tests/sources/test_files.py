@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import plmetrics as plm
-from tests.inputs.support import ROWS, evaluate, write
+from tests.sources.support import ROWS, evaluate, write
 from tests.support import assert_same
 
 TIMED = ROWS.with_columns(t=pl.Series([datetime(2024, 1, 1), datetime(2024, 1, 2, 3)] * 4))

@@ -8,10 +8,10 @@ import polars.selectors as cs
 import pytest
 
 import plmetrics as plm
-from plmetrics.inputs import dtypes
-from plmetrics.inputs.source import Filtered
-from plmetrics.inputs.text import Dialect
-from tests.inputs.support import ROWS, evaluate, write
+from plmetrics.sources import dtypes
+from plmetrics.sources.source import Filtered
+from plmetrics.sources.text import Dialect
+from tests.sources.support import ROWS, evaluate, write
 from tests.support import assert_same
 
 CSV = ROWS.write_csv()

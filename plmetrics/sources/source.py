@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.inputs.files import open_files
-from plmetrics.inputs.frames import as_frame
-from plmetrics.inputs.paths import as_paths
-from plmetrics.inputs.scans import Kind, Scan, count_rows
-from plmetrics.inputs.storage import READ_ERRORS, Storage, reason_of
-from plmetrics.inputs.wanted import Wanted, plain_name, resolve
+from plmetrics.sources.files import open_files
+from plmetrics.sources.frames import as_frame
+from plmetrics.sources.paths import as_paths
+from plmetrics.sources.scans import Kind, Scan, count_rows
+from plmetrics.sources.storage import READ_ERRORS, Storage, reason_of
+from plmetrics.sources.wanted import Wanted, plain_name, resolve
 
 __all__ = ["Filtered", "Source", "Wanted", "as_paths", "open_source", "plain_name", "resolve"]
 

@@ -1,0 +1,1 @@
+"""Speed jobs for single features. Each module has a list `JOBS`."""

@@ -1,0 +1,1 @@
+"""From files, folders, tables and frames to chunks of rows."""

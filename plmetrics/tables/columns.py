@@ -1,0 +1,29 @@
+"""The result columns that several verbs have."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from plmetrics.inference.settings import SUFFIXES, Confidence
+from plmetrics.metrics import Metric
+from plmetrics.tables.job import Job
+
+
+def size_columns(job: Job) -> dict[str, pl.DataType]:
+    """The columns that say how much data a row of the result rests on."""
+    columns: dict[str, pl.DataType] = {"n": pl.Int64(), "positives": pl.Int64()}
+    if job.rules.cluster is not None:
+        columns["clusters"] = pl.Int64()
+    return columns
+
+
+def metric_columns(
+    job: Job, metrics: Iterable[Metric], confidence: Confidence | None
+) -> dict[str, pl.DataType]:
+    """The columns of some metrics and their intervals."""
+    columns: dict[str, pl.DataType] = {}
+    for metric in metrics:
+        columns[metric.name] = metric.dtype(weighted=job.rules.weight is not None)
+        if confidence is not None:
+            columns |= {metric.name + suffix: pl.Float64() for suffix in SUFFIXES}
+    return columns
