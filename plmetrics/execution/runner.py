@@ -41,6 +41,7 @@ class Runner:
     threads: int = 1
     scratch: Callable[[], Folder] | None = None
     client: "Client | None" = None
+    row_bytes: int = 200  # What a task holds for each row.
     room: int = 0  # The bytes that the whole job may hold in this process.
 
     def folder(self) -> Folder | None:
@@ -119,8 +120,10 @@ class Resources:
                 rows = min(room // row_bytes, _MOST_ROWS)
                 cores = pl.thread_pool_size()
                 threads = max(1, min(cores, rows // _SMALL_TASK))
-                parts = Runner(min(rows // threads, _LARGEST_TASK), threads, root, room=room)
-                yield Runner(rows, cores), parts
+                parts = Runner(
+                    min(rows // threads, _LARGEST_TASK), threads, root, None, row_bytes, room
+                )
+                yield Runner(rows, cores, row_bytes=row_bytes), parts
             else:
                 yield None, replace(self._cluster(self.executor, row_bytes), scratch=root)
         finally:
@@ -141,4 +144,6 @@ class Resources:
         rooms = client.run(room).values()
         rows = min(budget // threads for budget, threads in rooms) // row_bytes
         threads = sum(threads for _, threads in rooms)
-        return Runner(min(max(rows, 1000), _LARGEST_TASK), threads, client=client)
+        return Runner(
+            min(max(rows, 1000), _LARGEST_TASK), threads, client=client, row_bytes=row_bytes
+        )
