@@ -1,12 +1,14 @@
 """What a verb reads: a frame, or files brought to one schema."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from plmetrics.errors import InputError
+from plmetrics.inputs.values import column
 from plmetrics.sources.files import open_files
 from plmetrics.sources.frames import as_frame
 from plmetrics.sources.paths import as_paths
@@ -26,6 +28,41 @@ class Filtered:
 
 
 @dataclass(frozen=True)
+class Joined:
+    """Data with the columns of `other` beside it, from the row that has the same keys `on`."""
+
+    data: Any
+    other: Any
+    on: Sequence[str]
+
+
+def input_paths(data: Any) -> list[str]:
+    """All the paths that some data is read from, those of joined tables included."""
+    if isinstance(data, Joined):
+        return input_paths(data.data) + input_paths(data.other)
+    if isinstance(data, Filtered):
+        return input_paths(data.data)
+    return as_paths(data) or []
+
+
+def columns_among(
+    data: Any, candidates: Sequence[str], storage_options: Mapping[str, Any] | None
+) -> set[str]:
+    """Which of some texts are the names of columns."""
+    if isinstance(data, Joined):
+        found = columns_among(data.data, candidates, storage_options)
+        return found | columns_among(data.other, candidates, storage_options)
+    if isinstance(data, Filtered):
+        return columns_among(data.data, candidates, storage_options)
+    names = set()
+    for name in candidates:
+        with suppress(InputError):
+            open_source(data, Wanted([column(name)]), storage_options)
+            names.add(name)
+    return names
+
+
+@dataclass(frozen=True)
 class Source:
     """Rows that are in a `frame` already, or else in `scans`."""
 
@@ -34,6 +71,11 @@ class Source:
     scans: Sequence[Scan] = ()
     storage: Storage = field(default_factory=Storage)
     condition: pl.Expr | None = None
+
+    def filtered(self, condition: pl.Expr) -> "Source":
+        """Only the rows that also meet a condition on the columns of `schema`."""
+        both = condition if self.condition is None else self.condition & condition
+        return replace(self, condition=both)
 
     def height(self) -> int | None:
         """The number of rows, if it is quickly known: for a frame or a single local file."""
@@ -50,9 +92,7 @@ def open_source(data: Any, wanted: Wanted, storage_options: Mapping[str, Any] | 
         source = open_source(data.data, wanted, storage_options)
         if resolve(data.condition, source.schema).dtypes() != [pl.Boolean]:
             raise InputError(f"The filter {data.condition} is not true or false. Use a condition.")
-        earlier = source.condition
-        both = data.condition if earlier is None else earlier & data.condition
-        return replace(source, condition=both)
+        return source.filtered(data.condition)
     storage = Storage(storage_options)
     if (paths := as_paths(data)) is not None:
         schema, scans = open_files(paths, wanted, storage)
