@@ -26,7 +26,9 @@ def summed(
     def total(term: RowTerm, score: pl.Expr, label: pl.Expr, *weight: pl.Expr) -> pl.Expr:
         score = values.as_number(score, score_dtype)
         positive = values.is_positive(rules, label, label_dtype)
-        value = term.of(Row(positive, score.cast(pl.Float64), score >= threshold))
+        value = term.of(
+            Row(positive, score.cast(pl.Float64), score >= threshold, pl.lit(float(threshold)))
+        )
         if term in CLASSES and label.meta.is_literal():
             value = value & score.is_not_null()
         value = value * weight[0].cast(pl.Float64) if weight else value

@@ -3,7 +3,8 @@
 A metric's `value` is an expression over one row per group. That row holds the group's total
 weight of positives `P` and of negatives `N`, and the `terms` that the metric asks for, each
 reduced over the group. Terms add up (or take a maximum) across any split of the data, which
-is what lets one definition serve in memory, on disk and on a cluster.
+is what lets one definition serve in memory, on disk and on a cluster. A fitted term is the one
+exception: it takes several rounds of such sums.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,7 +14,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import polars as pl
 
-from plmetrics.errors import InputError, listing, unknown
+from plmetrics.errors import InputError, listing
+from plmetrics.metrics.names import ALIASES, unknown_metric
 
 Kind = Literal["ranking", "threshold", "probability", "label"]
 Direction = Literal["higher", "lower", "neither"]
@@ -23,11 +25,13 @@ P, N = pl.col("P"), pl.col("N")
 
 
 class Row(NamedTuple):
-    """What a row term may read. `probability` is Float64, and the others are Boolean."""
+    """What a row term may read."""
 
-    label: pl.Expr
-    probability: pl.Expr
-    selected: pl.Expr
+    label: pl.Expr  # Boolean.
+    probability: pl.Expr  # The score as the chance of a positive, in Float64.
+    selected: pl.Expr  # Boolean.
+    # The threshold as the chance of a positive, in Float64.
+    cutoff: pl.Expr = pl.col("cutoff")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,16 @@ class RowTerm(Term):
     bins: int | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class FittedTerm(Term):
+    """A coefficient of a logistic regression of the label on the logit of the probability.
+
+    The `intercept` is fitted with the slope held at 1, and the `slope` with a free intercept.
+    """
+
+    coefficient: Literal["intercept", "slope"]
+
+
 T = TypeVar("T", bound=Term)
 CLASSES = (RowTerm("P", lambda row: row.label), RowTerm("N", lambda row: ~row.label))
 
@@ -79,6 +93,13 @@ class Mean:
     """Intervals for the mean of a term over the rows."""
 
     term: RowTerm
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """Intervals for a fitted coefficient, from each row's influence on the fit."""
+
+    term: FittedTerm
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +127,15 @@ class Formula:
 
     value: pl.Expr
     terms: tuple[Term, ...]
-    uncertainty: Rate | Mean | Influence | None = None
+    uncertainty: Rate | Mean | Fitted | Influence | None = None
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """A metric's parameter: `parse` reads it from text, or gives `None` if it is not `valid`."""
+    """A metric's parameter: `parse` reads it from text, or gives `None` if it is not `valid`.
+
+    For a likely mistake, `parse` may raise an `InputError` that goes on from the metric's name.
+    """
 
     name: str
     valid: str
@@ -122,7 +146,11 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Definition:
-    """A registered metric. An upper bound of `None` is the group's total weight."""
+    """A registered metric.
+
+    A bound may be infinite, and an upper bound of `None` is the group's total weight. A metric
+    with an `ideal` value is better the nearer it is to that, and so in neither direction.
+    """
 
     name: str
     kind: Kind
@@ -130,6 +158,7 @@ class Definition:
     bounds: tuple[float, float | None]
     parameter: Parameter | None
     formula: Callable[..., Formula] = field(repr=False)
+    ideal: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +178,18 @@ class Metric:
     def is_count(self) -> bool:
         """Whether the metric is a number of rows, and so an integer without weights."""
         return self.definition.bounds[1] is None
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the metric needs iteration, and so does not follow from one round of sums."""
+        return any(isinstance(term, FittedTerm) for term in self.formula.terms)
+
+    @cached_property
+    def reads_threshold(self) -> bool:
+        """Whether the metric reads the threshold's value, and not only which rows it selects."""
+        row = Row(*map(pl.col, Row._fields))
+        values = (term.of(row) for term in terms_of([self], RowTerm))
+        return any("cutoff" in value.meta.root_names() for value in values)
 
     @cached_property
     def value(self) -> pl.Expr:
@@ -177,12 +218,13 @@ def metric(
     better: Direction = "higher",
     bounds: tuple[float, float | None] = (0, 1),
     parameter: Parameter | None = None,
+    ideal: float | None = None,
 ) -> Callable[[Define], Define]:
     """Register a function that returns a metric's formula, under the function's name."""
 
     def register(formula: Define) -> Define:
         name = formula.__name__
-        DEFINITIONS[name] = Definition(name, kind, better, bounds, parameter, formula)
+        DEFINITIONS[name] = Definition(name, kind, better, bounds, parameter, formula, ideal)
         return formula
 
     return register
@@ -198,13 +240,19 @@ def number(name: str, valid: str, accept: Callable[[float], bool], example: str)
     return Parameter(name, valid, lambda text: x if accept(x := float(text)) else None, example)
 
 
+def find_definition(asked: str) -> Definition | None:
+    """The definition behind a name or an alias, with or without its parameter."""
+    name = asked.partition(":")[0]
+    return DEFINITIONS.get(ALIASES.get(name, name))
+
+
 @lru_cache(maxsize=1024)
 def parse_metric(asked: str, extra: tuple[str, ...] = ()) -> Metric:
     """Look up a name such as `"roc_auc"` or `"f_beta:2"`. `extra` names are only suggested."""
     name, colon, text = asked.partition(":")
-    if name not in DEFINITIONS:
-        raise unknown("metric", name, [*DEFINITIONS, *extra])
-    definition = DEFINITIONS[name]
+    definition = find_definition(name)
+    if definition is None:
+        raise unknown_metric(name, [*DEFINITIONS, *extra])
     parameter = definition.parameter
     if parameter is None:
         if colon:
@@ -212,6 +260,8 @@ def parse_metric(asked: str, extra: tuple[str, ...] = ()) -> Metric:
         return Metric(asked, definition, definition.formula())
     try:
         argument = parameter.parse(text if colon else parameter.default or "")
+    except InputError as advice:
+        raise InputError(f"The metric {asked!r} {advice}") from None
     except ValueError:
         argument = None
     if argument is None:
@@ -237,8 +287,10 @@ def parse_metrics(asked: str | Iterable[str]) -> list[Metric]:
 
 def default_metrics(threshold: object) -> list[str]:
     """The metrics of a summary that names none."""
-    confusion = ["tp", "fp", "fn", "tn", "accuracy", "precision", "recall", "f1"]
-    return ["roc_auc", "average_precision", *([] if threshold is None else confusion)]
+    areas = ["roc_auc", "average_precision"]
+    if threshold is None:
+        return areas
+    return [*areas, "tp", "fp", "fn", "tn", "accuracy", "precision", "recall", "f1"]
 
 
 def terms_of(metrics: Iterable[Metric], kind: type[T]) -> list[T]:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 import polars as pl
 
 from plmetrics.metrics.definition import (
+    Fitted,
+    FittedTerm,
     Formula,
     Mean,
     N,
@@ -27,6 +29,12 @@ def mean(name: str, of: Callable[[Row], pl.Expr]) -> Formula:
     """The weighted mean of a quantity over the rows."""
     term = RowTerm(name, of)
     return Formula(term.total / (P + N), (term,), Mean(term))
+
+
+def logit(probability: pl.Expr) -> pl.Expr:
+    """The log odds of a probability, which is clipped as in `log_loss` to keep them finite."""
+    clipped = probability.clip(_EPSILON, 1 - _EPSILON)
+    return (clipped / (1 - clipped)).log()
 
 
 def _error(row: Row) -> pl.Expr:
@@ -67,3 +75,24 @@ def ece(bins: int) -> Formula:
 
 
 MEAN_SCORE = unlisted("mean_score", "probability", mean("score_sum", lambda row: row.probability))
+
+
+@metric("probability", "neither", bounds=(0, math.inf), ideal=1)
+def observed_to_expected() -> Formula:
+    """The positives over the sum of the scores. Above 1, the scores are too low on the whole."""
+    (expected,) = MEAN_SCORE.formula.terms
+    return Formula(pl.when(expected.total > 0).then(P / expected.total), (expected,))
+
+
+@metric("probability", "neither", bounds=(-math.inf, math.inf), ideal=1)
+def calibration_slope() -> Formula:
+    """The slope of a logistic regression of the label on the score's logit (Cox 1958)."""
+    slope = FittedTerm("fitted_slope", "slope")
+    return Formula(slope.total, (slope,), Fitted(slope))
+
+
+@metric("probability", "neither", bounds=(-math.inf, math.inf), ideal=0)
+def calibration_intercept() -> Formula:
+    """The intercept of a logistic regression of the label, with the score's logit as an offset."""
+    intercept = FittedTerm("fitted_intercept", "intercept")
+    return Formula(intercept.total, (intercept,), Fitted(intercept))

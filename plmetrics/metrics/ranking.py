@@ -4,7 +4,6 @@ A step of that table is a score that some positive has. `pos` and `neg` are the 
 score, and `tp` and `fp` the weight at or above it. A term that comes to 0/0 counts as 0.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
@@ -181,35 +180,24 @@ def recall_at_fpr(fpr: float) -> Formula:
     return _best(f"recall_within:{fpr}", RECALL, FPR.le(fpr + TOLERANCE), _BOTH)
 
 
+@metric("ranking", parameter=_share("recall", "0.9"))
+def specificity_at_recall(recall: float) -> Formula:
+    """The best specificity among the thresholds with at least this recall."""
+    # Selecting nothing meets a recall of 0, and is not a step of the table.
+    specificity = 1 - FPR if recall > TOLERANCE else pl.lit(1.0)
+    return _best(f"specificity_from:{recall}", specificity, RECALL.ge(recall - TOLERANCE), _BOTH)
+
+
 @metric("ranking")
 def best_f1() -> Formula:
     """The best F1 score over all thresholds."""
     return _reduced("largest_f1", 2 * TP / (TP + FP + P), P + N > 0, "max")
 
 
-def _parse_top(text: str) -> tuple[float, bool] | None:
-    share = text.endswith("%")
-    size = float(text.removesuffix("%"))
-    return (size, share) if 0 < size < math.inf and (size <= 100 or not share) else None
-
-
-def _top(k: tuple[float, bool], per: Callable[[pl.Expr], pl.Expr]) -> Formula:
-    size, share = k
-    taken = (P + N) * (size / 100) if share else (P + N).clip(upper_bound=size)
-    inside = ((taken - (TP - POS) - (FP - NEG)) / (POS + NEG)).clip(0, 1)
-    return _reduced(f"found:{k}", POS * inside, P + N > 0, finish=lambda found: found / per(taken))
-
-
-_TOP = Parameter("k", "a positive number of rows or a share such as 1%", _parse_top, "100")
-
-
-@metric("ranking", parameter=_TOP)
-def precision_at_top(k: tuple[float, bool]) -> Formula:
-    """Precision in the top `k` rows, or share such as `"1%"`. A tie at the cut counts pro rata."""
-    return _top(k, lambda taken: taken)
-
-
-@metric("ranking", parameter=_TOP)
-def recall_at_top(k: tuple[float, bool]) -> Formula:
-    """Recall in the top `k` rows, or share such as `"1%"`. A tie at the cut counts pro rata."""
-    return _top(k, lambda _: P)
+@metric("ranking", "lower")
+def equal_error_rate() -> Formula:
+    """The rate at which the FPR equals the FNR, on the ROC curve drawn with straight lines."""
+    # Along the curve, recall + FPR rises from 0 to 2, and the two error rates meet where it is 1.
+    # The share of the positives that comes after that point is the FNR there.
+    beyond = ((RECALL + FPR - 1) / (POS / P + NEG / N)).clip(0, 1)
+    return _mean("missed_at_equal_error", POS * beyond, _BOTH)

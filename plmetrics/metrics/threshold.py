@@ -1,12 +1,25 @@
 """Metrics of the confusion matrix at one threshold."""
 
 import math
+from collections.abc import Iterable
 from functools import reduce
 from operator import add
 
 import polars as pl
 
-from plmetrics.metrics.definition import CLASSES, Formula, Rate, RowTerm, metric, number, unlisted
+from plmetrics.metrics.definition import (
+    CLASSES,
+    Formula,
+    Mean,
+    Metric,
+    Rate,
+    Row,
+    RowTerm,
+    metric,
+    number,
+    terms_of,
+    unlisted,
+)
 
 TP = RowTerm("tp", lambda row: row.label & row.selected)
 FP = RowTerm("fp", lambda row: ~row.label & row.selected)
@@ -145,6 +158,67 @@ def cohen_kappa() -> Formula:
 def jaccard() -> Formula:
     """The share of true positives among the rows that are positive or selected."""
     return rate((TP,), (FP, FN))
+
+
+@metric("threshold", bounds=(-1, 1))
+def informedness() -> Formula:
+    """Youden's J: recall plus specificity, less one."""
+    return Formula(recall().value - fpr().value, CELLS)
+
+
+@metric("threshold", bounds=(0, math.inf))
+def lift() -> Formula:
+    """Precision over prevalence: how many times as often a selected row is positive."""
+    prevalence = _total((TP, FN)) / _total(CELLS)
+    return Formula(precision().value / prevalence, CELLS)
+
+
+@metric("threshold", bounds=(0, math.inf))
+def lr_positive() -> Formula:
+    """The positive likelihood ratio: recall over the false positive rate."""
+    return Formula(pl.when(FP.total > 0).then(recall().value / fpr().value), CELLS)
+
+
+@metric("threshold", "lower", bounds=(0, math.inf))
+def lr_negative() -> Formula:
+    """The negative likelihood ratio: the false negative rate over specificity."""
+    return Formula(pl.when(TN.total > 0).then(fnr().value / specificity().value), CELLS)
+
+
+def _benefit(row: Row) -> pl.Expr:
+    """A true positive gains 1, and a false positive loses the odds of the threshold."""
+    has_odds = row.cutoff.is_between(0, 1, closed="left")
+    gain = pl.when(row.label).then(1.0).otherwise(-row.cutoff / (1 - row.cutoff))
+    return pl.when(has_odds).then(gain * row.selected).otherwise(math.nan)
+
+
+@metric("threshold", bounds=(-math.inf, 1))
+def net_benefit() -> Formula:
+    """True positives less false ones at the threshold's odds, per row (Vickers and Elkin 2006)."""
+    benefit = RowTerm("benefit", _benefit)
+    return Formula(benefit.total / _total(CELLS), (*CELLS, benefit), Mean(benefit))
+
+
+def terms_from_cells(metrics: Iterable[Metric], cutoff: pl.Expr) -> list[pl.Expr]:
+    """The columns that threshold metrics read beside `tp`, `fp`, `fn` and `tn`, made from those.
+
+    This is how a row of a curve gives a metric. `cutoff` is the row's threshold as the chance of
+    a positive: `1 - threshold` where lower scores are positive.
+    """
+    yes, no, unread = pl.lit(value=True), pl.lit(value=False), pl.lit(None)
+    row_of_cell = {
+        TP: Row(yes, unread, yes, cutoff),
+        FP: Row(no, unread, yes, cutoff),
+        FN: Row(yes, unread, no, cutoff),
+        TN: Row(no, unread, no, cutoff),
+    }
+    return [
+        reduce(add, (cell.total * term.of(row) for cell, row in row_of_cell.items())).alias(
+            term.name
+        )
+        for term in terms_of(metrics, RowTerm)
+        if term not in CELLS
+    ]
 
 
 PREVALENCE = unlisted("prevalence", "label", rate(CLASSES[:1], CLASSES[1:]))

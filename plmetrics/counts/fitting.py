@@ -1,0 +1,198 @@
+"""Logistic regressions of the label on the logit of the probability, for all groups at once.
+
+Newton's method needs only sums over the rows, so a round is one pass over the block, wherever its
+rows are. Each group's model is
+
+    log odds = intercept + slope * (logit - centre)
+
+where `centre` is a logit among the group's, which keeps the two coefficients well conditioned.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from plmetrics.counts.blocks import Block
+from plmetrics.counts.table import Columns
+from plmetrics.counts.totals import sum_rows
+from plmetrics.execution import interrupts, queries
+from plmetrics.execution.arrays import Bools, Floats
+from plmetrics.metrics.definition import FittedTerm, Row
+from plmetrics.metrics.probability import logit
+
+# A fit takes about five rounds. From the far tail of the logistic curve, a round gains only one
+# unit of log odds, and logits reach 36.
+_MOST_ROUNDS = 200
+# Newton's method squares the error, so after a step this small the error is lost in rounding.
+_SMALL_STEP = 1e-8
+# A relative rise in the loss that rounding can explain.
+_LOSS_NOISE = 1e-10
+# How far a round may move the log odds at the centre from 0. The limit grows with their size.
+_LONGEST_STEP = 4.0
+
+
+@dataclass(frozen=True)
+class _Model:
+    """The coefficients of each group."""
+
+    intercept: Floats
+    slope: Floats
+    centre: Floats
+
+
+def fit(block: Block, terms: Iterable[FittedTerm], sums: Columns) -> dict[str, Floats]:
+    """Fit each term in each group, given its `P` and `N`. It is NaN where no best value exists.
+
+    The result also holds what `influence` needs, under names that start with the term's.
+    """
+    fitted: dict[str, Floats] = {}
+    for term in terms:
+        rows = block.map(_with_logits)
+        with np.errstate(all="ignore"):
+            fitted |= _fit(rows, term, sums["P"], sums["N"])
+    return fitted
+
+
+def influence(
+    term: FittedTerm, sums: Columns, row: Row, name: str
+) -> tuple[pl.Expr, dict[str, Floats]]:
+    """The derivative of a fitted term by a row's weight, and the columns that it reads.
+
+    Those have a value for each group, and names that start with `name`. The sum of its squares
+    over the rows is the sandwich estimate of the variance (White 1980).
+    """
+    parts = ("intercept", "slope", "centre", "information")
+    intercept, slope, centre, information = (pl.col(f"{name}:{part}") for part in parts)
+    centred = logit(row.probability) - centre
+    residual = row.label.cast(pl.Float64) - 1 / (1 + (-intercept - slope * centred).exp())
+    gradient = residual * centred if term.coefficient == "slope" else residual
+    return gradient / information, {f"{name}:{part}": sums[f"{term.name}:{part}"] for part in parts}
+
+
+def _with_logits(rows: pl.DataFrame) -> pl.DataFrame:
+    if "weight" in rows.columns:
+        rows = rows.filter(pl.col("weight") > 0)
+    kept = (pl.col(name) for name in ("group", "label", "weight") if name in rows.columns)
+    return queries.select(rows, [*kept, logit(pl.col("probability")).alias("logit")])
+
+
+def _fit(block: Block, term: FittedTerm, positives: Floats, negatives: Floats) -> dict[str, Floats]:
+    free_slope = term.coefficient == "slope"
+    zeros, ones = np.zeros(block.groups), np.ones(block.groups)
+    if free_slope:
+        # Unless the classes' logits overlap, a steeper slope always fits better.
+        low, high = _overlap(block)
+        exists, centre = low < high, (low + high) / 2
+        start = _Model(np.log(positives / negatives), zeros, centre)
+    else:
+        exists, start = (positives > 0) & (negatives > 0), _Model(zeros, ones, zeros)
+    model, information = _newton(block, start, exists, free_slope=free_slope)
+    return {
+        term.name: model.slope if free_slope else model.intercept,
+        f"{term.name}:intercept": model.intercept,
+        f"{term.name}:slope": model.slope,
+        f"{term.name}:centre": model.centre,
+        f"{term.name}:information": information,
+    }
+
+
+def _overlap(block: Block) -> tuple[Floats, Floats]:
+    """The greater of the two classes' least logits, and the lesser of their greatest."""
+
+    def extremes(rows: pl.DataFrame) -> pl.DataFrame:
+        by_class = rows.lazy().group_by("group", pl.col("label").cast(pl.UInt8))
+        query = by_class.agg(least=pl.col("logit").min(), greatest=pl.col("logit").max())
+        return queries.collect(query, rows.height)
+
+    least, greatest = np.full((2, block.groups), np.inf), np.full((2, block.groups), -np.inf)
+    for found in block.rows.compute(extremes):
+        at = found["label"].to_numpy(), found["group"].to_numpy()
+        least[at] = np.minimum(least[at], found["least"].to_numpy())
+        greatest[at] = np.maximum(greatest[at], found["greatest"].to_numpy())
+    return least.max(axis=0), greatest.min(axis=0)
+
+
+def _newton(
+    block: Block, start: _Model, exists: Bools, *, free_slope: bool
+) -> tuple[_Model, Floats]:
+    """Minimise the log loss. Give the model, and the information on the coefficient of interest."""
+    centre = start.centre
+    # The first axis of these is the intercept and the slope.
+    best = np.array([start.intercept, start.slope])
+    step = np.zeros_like(best)
+    best_loss = np.full(block.groups, np.inf)
+    information, mean_logit = np.full((2, block.groups), np.nan)
+    active, in_block = exists.copy(), block.groups
+
+    for _ in range(_MOST_ROUNDS):
+        if not active.any():
+            break
+        interrupts.check()
+        if 2 * active.sum() <= in_block:
+            block, in_block = block.map(partial(_of_groups, active.copy())), active.sum()
+        trial = best + step
+        sums = _derivatives(block, _Model(trial[0], trial[1], centre), free_slope=free_slope)
+        improved = active & (sums["loss"] <= best_loss * (1 + _LOSS_NOISE))
+        newton_step, trial_information, trial_mean = _solve(sums, free_slope=free_slope)
+        newton_step /= np.maximum(np.abs(newton_step[0]) / (_LONGEST_STEP + np.abs(trial[0])), 1)
+
+        # A step that overshot is halved and tried again.
+        best = np.where(improved, trial, best)
+        step = np.where(improved, newton_step, np.where(active, step / 2, step))
+        best_loss = np.where(improved, sums["loss"], best_loss)
+        information = np.where(improved, trial_information, information)
+        mean_logit = np.where(improved, trial_mean, mean_logit)
+        active &= (np.abs(step) > _SMALL_STEP * (1 + np.abs(best))).any(axis=0)
+
+    intercept, slope = np.where(exists & ~active, best + step, np.nan)
+    # Centred on the mean logit, the slope's influence does not involve the intercept's.
+    return _Model(intercept + slope * mean_logit, slope, centre + mean_logit), information
+
+
+def _of_groups(kept: Bools, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(kept[rows["group"].to_numpy()])
+
+
+def _derivatives(block: Block, model: _Model, *, free_slope: bool) -> dict[str, Floats]:
+    """Sum the log loss, the residuals (its gradient) and the variances (its curvature)."""
+    centred = pl.col("logit") - pl.col("centre")
+    log_odds = pl.col("intercept") + pl.col("slope") * centred
+    # All is written in the chance of the less likely class, which keeps its digits however small.
+    odds_against = (-log_odds.abs()).exp()
+    unlikely = odds_against / (1 + odds_against)
+    is_likely_positive = log_odds > 0
+    mistake = pl.col("label").cast(pl.Float64) - is_likely_positive.cast(pl.Float64)
+    doubt = pl.when(is_likely_positive).then(unlikely).otherwise(-unlikely)
+    variance = unlikely * (1 - unlikely)
+    values = {
+        "loss": odds_against.log1p() - mistake * log_odds,
+        # The two parts of the residual are summed apart, or the first would round the second away.
+        "mistakes": mistake,
+        "doubt": doubt,
+        "variance": variance,
+    }
+    if free_slope:
+        values["residual_by_logit"] = (mistake + doubt) * centred
+        values["variance_by_logit"] = variance * centred
+        values["variance_by_square"] = variance * centred * centred
+    if block.weights:
+        values = {name: value * pl.col("weight") for name, value in values.items()}
+    return sum_rows(block, values, vars(model))
+
+
+def _solve(sums: Columns, *, free_slope: bool) -> tuple[Floats, Floats, Floats]:
+    """Newton's step, the information on the last coefficient, and the mean of the centred logits.
+
+    This is a weighted least-squares fit of the residuals, with the variances as the weights.
+    """
+    residual, variance = sums["mistakes"] + sums["doubt"], sums["variance"]
+    if not free_slope:
+        zeros = np.zeros_like(variance)
+        return np.array([residual / variance, zeros]), variance, zeros
+    mean = sums["variance_by_logit"] / variance
+    information = sums["variance_by_square"] - mean * sums["variance_by_logit"]
+    slope_step = (sums["residual_by_logit"] - mean * residual) / information
+    return np.array([residual / variance - mean * slope_step, slope_step]), information, mean
