@@ -22,7 +22,8 @@ def check_values(rules: Rules, role: str, name: str, column: pl.Series) -> bool:
     found = _aggregates(column, asked)
     # A sum is far cheaper than a search, and is NaN whenever a value is.
     nan = math.isnan(found.pop("sum", 0)) and column.is_nan().any()
-    if (missing := column.has_nulls() or nan) and rules.missing == "raise":
+    allowed = rules.missing == "drop" or (role == "label" and rules.late_labels)
+    if (missing := column.has_nulls() or nan) and not allowed:
         raise InputError(
             f"The {role} column {name!r} has missing values ({'NaN' if nan else 'null'}). Fill "
             'them, or leave those rows out with missing="drop".'

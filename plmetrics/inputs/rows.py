@@ -6,6 +6,7 @@ Checked rows have a Boolean `label`, any Float64 `weight` and its `square`, and 
     selected{i}     whether the score reaches the threshold, if a metric asks
     probability{i}  the chance of a positive as a Float64, if a metric asks
 
+With no label, `label` is false on every row. With late labels, it is null where there is none.
 Other columns, such as the keys and `cluster`, pass through.
 """
 
@@ -34,21 +35,32 @@ def clean(raw: pl.DataFrame, rules: Rules, group: pl.Series | None = None) -> pl
     The dtypes that come out follow from those that go in, and never from the values, so that the
     chunks of one table agree.
     """
-    if rules.weight is not None:
-        raw = raw.with_columns(raw["weight"].cast(pl.Float64))
+    amounts = [role for role in ("weight", "value") if role in raw.columns]
+    if amounts:
+        raw = raw.with_columns(raw[role].cast(pl.Float64) for role in amounts)
     schema = raw.schema
 
     # The conditions under which a row is dropped for every model.
     unusable = []
-    shared = {"label": rules.label, "weight": rules.weight, "cluster": rules.cluster}
+    shared = {"weight": rules.weight, "value": rules.value, "cluster": rules.cluster}
     for role, name in shared.items():
         if name is not None and check_values(rules, role, name, raw[role]):
             unusable.append(is_missing(pl.col(role), schema[role]))
-    check_negatives(rules, raw["label"], group)
 
     columns = []
-    if schema["label"] != pl.Boolean or rules.pos_label is not None:
-        columns.append(is_positive(rules, pl.col("label"), schema["label"]).cast(pl.Boolean))
+    if rules.label is None:
+        raw = raw.with_columns(label=pl.lit(None if rules.late_labels else False, pl.Boolean))
+    else:
+        has_missing = check_values(rules, "label", rules.label, raw["label"])
+        check_negatives(rules, raw["label"], group)
+        unlabelled = is_missing(pl.col("label"), schema["label"])
+        positive = is_positive(rules, pl.col("label"), schema["label"]).cast(pl.Boolean)
+        if has_missing and rules.late_labels:
+            positive = pl.when(~unlabelled).then(positive)
+        elif has_missing:
+            unusable.append(unlabelled)
+        if schema["label"] != pl.Boolean or rules.pos_label is not None:
+            columns.append(positive)
     if "square" in rules.weighting.columns:
         columns.append(pl.col("weight").pow(2).alias("square"))
     for index in range(len(rules.scores)):

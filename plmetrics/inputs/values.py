@@ -1,7 +1,7 @@
 """The rules for labels, scores and weights, and the rows that follow from them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -29,7 +29,7 @@ class Weighting:
 class Rules:
     """How to read the columns `label`, `weight`, `score0`, `score1`... named here for messages."""
 
-    label: str
+    label: str | None
     scores: tuple[str, ...]
     weight: str | None = None
     pos_label: Any = None
@@ -42,6 +42,9 @@ class Rules:
     frequency: bool = False  # Whether the weights are frequencies, and not sampling weights.
     intervals: bool = False
     cluster: str | None = None
+    value: str | None = None
+    # Whether a row with a missing label stays, with a null `label`.
+    late_labels: bool = False
     # For all models, for those that are named, or None where the user has not said.
     lower_is_positive: bool | frozenset[str] | None = None
 
@@ -76,6 +79,15 @@ class Rules:
         return self.probabilities_for is not None or (self.selects and self.threshold is None)
 
 
+def named_models(given: bool | str | Iterable[str] | None) -> bool | frozenset[str] | None:
+    """Read `lower_is_positive`: all models, none, or those that are named."""
+    if isinstance(given, str):
+        return frozenset([given])
+    if isinstance(given, Iterable):
+        return frozenset(map(str, given))
+    return None if given is None else bool(given)
+
+
 def column(name: str) -> pl.Expr:
     """Exactly this column, even if its name looks like a pattern."""
     pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
@@ -102,7 +114,7 @@ def threshold_for(threshold: Threshold | None, model: object) -> float:
     return as_threshold(named[str(model)])
 
 
-def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str) -> Any:
+def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str | None) -> Any:
     """Read an argument, perhaps typed as text, as a value of a column."""
     given = value.item() if hasattr(value, "item") else value
     if given is None or dtype == pl.Null:

@@ -11,7 +11,9 @@ from plmetrics.tables.job import Job
 
 def size_columns(job: Job) -> dict[str, pl.DataType]:
     """The columns that say how much data a row of the result rests on."""
-    columns: dict[str, pl.DataType] = {"n": pl.Int64(), "positives": pl.Int64()}
+    columns: dict[str, pl.DataType] = {"n": pl.Int64()}
+    if job.rules.label is not None:
+        columns["positives"] = pl.Int64()
     if job.rules.cluster is not None:
         columns["clusters"] = pl.Int64()
     return columns

@@ -1,7 +1,9 @@
 """One call of a verb: which columns play which role, and the rules for their values."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
 
 import polars as pl
 
@@ -12,74 +14,146 @@ from plmetrics.inputs import values
 from plmetrics.inputs.values import Rules, Threshold
 from plmetrics.metrics import Metric
 from plmetrics.sources.source import Wanted, open_source, plain_name
-from plmetrics.tables.layout import Column, Layout, as_exprs, as_slices
-from plmetrics.tables.options import Models, Options
+from plmetrics.tables.layout import Column, Columns, Layout, as_exprs, as_slices
+from plmetrics.tables.options import Options
+
+_NUMBER_ROLES = ("scores", "weight", "value")
+_METRICS_WITHOUT_LABEL = ("selection_rate", "favorable_rate", "mean_score")
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """The expressions of a call, by the keyword that gave them."""
+
+    by: list[pl.Expr]
+    slices: list[list[pl.Expr]]
+    others: dict[str, list[pl.Expr]]
+
+    @classmethod
+    def of(cls, options: Options, extra: Mapping[str, Columns | None]) -> Self:
+        others = {"scores": as_exprs("scores", options.scores)}
+        optional = {"label": options.label, "weight": options.weight, "cluster": options.cluster}
+        for role, given in {**optional, **extra}.items():
+            if given is not None:
+                others[role] = as_exprs(role, given)
+        slices = [] if options.slices is None else as_slices("slices", options.slices)
+        return cls(as_exprs("by", options.by), slices, others)
+
+    def wanted(self) -> Wanted:
+        """What to read. In a text file a key keeps its spelling, and a number must be one."""
+        keys, numbers = [*self.by, *chain(*self.slices)], []
+        for role, exprs in self.others.items():
+            if role in _NUMBER_ROLES:
+                numbers += exprs
+            elif role not in ("label", "features"):
+                keys += exprs
+        return Wanted(
+            [*chain(*self.others.values()), *self.by, *chain(*self.slices)],
+            keys=_plain_names(keys),
+            numbers=_plain_names(numbers),
+        )
+
+
+def _plain_names(exprs: Iterable[pl.Expr]) -> set[str]:
+    return {name for expr in exprs if (name := plain_name(expr)) is not None}
 
 
 class Job:
-    """One call of a verb. Names and dtypes are checked here, and values when rows are read."""
+    """One call of a verb. Names and dtypes are checked here, and values when rows are read.
 
-    def __init__(self, options: Options, extra: Mapping[str, Column] | None = None) -> None:
-        """`extra` gives more columns that the verb needs, by the names that its rows will have."""
+    `extra` gives more columns that the verb needs, by the names that its rows will have. `value`
+    is a number that is checked like a weight, `features` may be many columns, and any other, such
+    as `id` or `time`, is one column that passes through like a key. `inner_key` is such a column,
+    named `inner`, that is also the last key of the result.
+
+    `label_optional` allows `label=None`, with the metrics that need no label. With `late_labels`,
+    any label may be missing, or all of them: the rows stay, and their `label` is null.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        extra: Mapping[str, Columns | None] | None = None,
+        *,
+        inner_key: Column | None = None,
+        label_optional: bool = False,
+        late_labels: bool = False,
+    ) -> None:
         check_choice("weight_kind", options.weight_kind, ("sampling", "frequency"))
-        self.resources = Resources(
-            parse_limit(options.memory_limit), options.executor, options.scratch
-        )
-        pos_label, missing = options.pos_label, options.missing
-        labels, scored = as_exprs("label", options.label), as_exprs("scores", options.scores)
-        weights, keys = as_exprs("weight", options.weight), as_exprs("by", options.by)
-        sliced = [] if options.slices is None else as_slices("slices", options.slices)
-        others = {
-            role: as_exprs(role, given)
-            for role, given in {"cluster": options.cluster, **(extra or {})}.items()
-            if given is not None
-        }
-        ids = [expr for exprs in others.values() for expr in exprs]
-        all_keys = [*keys, *(key for own in sliced for key in own), *ids]
-        wanted = Wanted(
-            [*labels, *scored, *weights, *all_keys],
-            keys={name for key in all_keys if (name := plain_name(key))},
-            numbers={name for own in (*scored, *weights) if (name := plain_name(own))},
-        )
-        self.source = open_source(options.data, wanted, options.storage_options)
+        if options.label is None and not (label_optional or late_labels):
+            raise InputError("`label` is missing. Name the column that holds the true outcomes.")
+        limit = parse_limit(options.memory_limit)
+        self.resources = Resources(limit, options.executor, options.scratch)
+        roles = _Roles.of(options, {**(extra or {}), "inner": inner_key})
+        self.source = open_source(options.data, roles.wanted(), options.storage_options)
 
-        layout = self.layout = Layout(self.source.schema)
-        weight_name = layout.one("weight", weights) if weights else None
-        names = layout.scores(scored)
-        label_name = layout.one("label", labels)
-        self.by = layout.keys(keys, long=len(names) == 1)
-        self.long = "model" in self.by
-        self.by = [key for key in self.by if key != "model"]
-        self.slices: dict[str | None, list[str]] = {} if sliced else {None: []}
-        for own in map(layout.keys, sliced):
-            name = ",".join(layout.names[key] for key in own) or "overall"
-            if self.slices.setdefault(name, own) != own:
-                raise InputError(f"Two different slices would be named {name!r}. Alias a key.")
-        for role, exprs in others.items():
-            layout.one(role, exprs)
+        self.layout = Layout(self.source.schema)
+        models = tuple(self.layout.several("scores", roles.others["scores"]).values())
+        by = self.layout.keys(roles.by, long=len(models) == 1)
+        self.long = "model" in by
+        self.by = [key for key in by if key != "model"]
+        self.slices = self._named_slices(roles.slices)
+        # The keys of `by` and of all slices, in the order of the result's columns.
+        self.keys = list(dict.fromkeys(chain(self.by, *self.slices.values())))
+        self._key_positions = {key: position for position, key in enumerate(self.keys)}
+        # The user's name of each feature, by its internal name.
+        self.features: dict[str, str] = {}
+        for role, exprs in roles.others.items():
+            if role == "features":
+                self.features = self.layout.several(role, exprs)
+            elif role != "scores":
+                self.layout.one(role, exprs)
+
+        names = self.layout.names
         self.rules = Rules(
-            label_name,
-            names,
-            weight_name,
-            pos_label,
-            missing,
+            label=names.get("label"),
+            scores=models,
+            weight=names.get("weight"),
+            pos_label=options.pos_label,
+            missing=options.missing,
             frequency=options.weight_kind == "frequency",
-            cluster=layout.names.get("cluster"),
-            lower_is_positive=_named_models(options.lower_is_positive),
+            cluster=names.get("cluster"),
+            value=names.get("value"),
+            late_labels=late_labels,
+            lower_is_positive=values.named_models(options.lower_is_positive),
         )
+        self._check_dtypes()
 
-        for internal, name in layout.names.items():
-            if internal == "weight" or internal.startswith("score"):
-                role = "weight" if internal == "weight" else "score"
-                values.check_number_dtype(role, name, layout.dtypes[internal])
-        # Rows at hand make a better message, which shows the labels that were found.
-        if self.source.frame is None or pos_label is not None or layout.dtypes["label"].is_nested():
-            values.check_label_dtype(self.rules, layout.dtypes["label"])
+    def _named_slices(self, groupings: list[list[pl.Expr]]) -> dict[str | None, list[str]]:
+        """The keys of each slice by its name. A call with no slices has one, named None."""
+        if not groupings:
+            return {None: []}
+        slices: dict[str | None, list[str]] = {}
+        for keys in map(self.layout.keys, groupings):
+            name = ",".join(self.layout.names[key] for key in keys) or "overall"
+            if slices.setdefault(name, keys) != keys:
+                raise InputError(f"Two different slices would be named {name!r}. Alias a key.")
+        return slices
+
+    def _check_dtypes(self) -> None:
+        names, dtypes = self.layout.names, self.layout.dtypes
+        for index, name in enumerate(self.rules.scores):
+            values.check_number_dtype("score", name, dtypes[f"score{index}"])
+        for role in ("weight", "value"):
+            if role in names:
+                values.check_number_dtype(role, names[role], dtypes[role])
+        if "label" in names:
+            # With the rows at hand, checking the values gives a better message: it shows them.
+            can_wait = self.source.frame is not None and self.rules.pos_label is None
+            if not can_wait or dtypes["label"].is_nested():
+                values.check_label_dtype(self.rules, dtypes["label"])
 
     def require(
         self, metrics: Sequence[Metric], threshold: Threshold | None, *, intervals: bool
     ) -> None:
         """Have the rows checked and prepared for some metrics."""
+        if self.rules.label is None and not self.rules.late_labels:
+            for metric in metrics:
+                if needs_label(metric):
+                    raise InputError(
+                        f"The metric {metric.name!r} needs `label`. Name the column that holds the "
+                        "true outcomes, or ask only for 'selection_rate'."
+                    )
         if threshold is not None:
             named = threshold if self.long and isinstance(threshold, Mapping) else self.rules.scores
             for model in named:
@@ -88,33 +162,38 @@ class Job:
 
     def keys_of(self, name: str | None) -> list[str]:
         """The keys of a slice, in the order in which its rows are sorted."""
-        wanted = {*self.by, *self.slices[name]}
-        return [key for key in self._keys if key in wanted] + (["model"] if self.long else [])
-
-    @property
-    def _keys(self) -> list[str]:
-        return [key for key in self.layout.names if key.startswith("key")]
+        keys = sorted({*self.by, *self.slices[name]}, key=self._key_positions.__getitem__)
+        return [*keys, "model"] if self.long else keys
 
     def result_schemas(self, columns: Mapping[str, pl.DataType]) -> tuple[pl.Schema, pl.Schema]:
         """The schema of a table with `columns` after `model`, by our names and by the user's."""
         schema: dict[str, pl.DataType] = {} if None in self.slices else {"slice": pl.String()}
-        schema |= {key: self.layout.dtypes[key] for key in self._keys}
-        schema |= {"model": self.layout.dtypes["model"] if self.long else pl.String(), **columns}
+        keys = [*self.keys, "inner"] if "inner" in self.layout.names else self.keys
+        schema |= {key: self.layout.dtypes[key] for key in keys}
+        schema["model"] = self.layout.dtypes["model"] if self.long else pl.String()
+        schema |= columns
         if self.rules.missing == "drop":
             schema["dropped"] = pl.Int64()
-        names = [self.layout.names[name] if name in self._keys else name for name in schema]
-        if clashes := [name for name in names if names.count(name) > 1]:
-            hint = " For long format, put it in `by` with one score column." * (
-                clashes[0] == "model"
-            )
-            raise InputError(
-                f"The key {clashes[0]!r} has the name of a result column. Rename it, as in "
-                f"pl.col({clashes[0]!r}).alias('segment').{hint}"
-            )
+        key_names = {key: self.layout.names[key] for key in keys}
+        taken = {name for name in schema if name not in key_names}
+        for name in key_names.values():
+            if name in taken:
+                raise _name_clash(name)
+            taken.add(name)
+        names = [key_names.get(name, name) for name in schema]
         return pl.Schema(schema), pl.Schema(zip(names, schema.values(), strict=True))
 
 
-def _named_models(given: Models | None) -> bool | frozenset[str] | None:
-    if given is None or isinstance(given, bool):
-        return given
-    return frozenset([given] if isinstance(given, str) else map(str, given))
+def needs_label(metric: Metric) -> bool:
+    """Whether a metric has no meaning with `label=None`."""
+    return metric.definition.name not in _METRICS_WITHOUT_LABEL
+
+
+def _name_clash(key: str) -> InputError:
+    message = (
+        f"The key {key!r} has the name of a result column. Rename it with an alias: "
+        f"pl.col({key!r}).alias('segment'), or in SQL '\"{key}\" AS segment'."
+    )
+    if key == "model":
+        message += " For long format, put it in `by` with one score column."
+    return InputError(message)

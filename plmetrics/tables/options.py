@@ -16,6 +16,8 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Slices = Column | Iterable[Columns]
 WeightKind = Literal["sampling", "frequency"]
 Models = bool | str | Iterable[str]
+Classes = bool | Iterable[Any]
+Average = Literal["macro", "weighted", "rows", "micro"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +25,11 @@ class Options:
     """The shared keywords of one call. Those that a verb lacks keep their defaults."""
 
     data: Any
-    label: Column
+    label: Column | None
     scores: Columns
     by: Columns | None = None
     slices: Slices | None = None
+    classes: Classes | None = None
     weight: Column | None = None
     weight_kind: WeightKind = "sampling"
     cluster: Column | None = None

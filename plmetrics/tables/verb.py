@@ -13,6 +13,7 @@ from typing import (
 
 import polars as pl
 
+from plmetrics.errors import with_keyword_hints
 from plmetrics.tables.options import Paths
 
 Keywords = ParamSpec("Keywords")
@@ -58,4 +59,4 @@ Shared keywords:
 def verb(function: Callable[Concatenate[Any, Keywords], Any]) -> Verb[Keywords]:
     """Mark a function as a verb."""
     function.__doc__ = inspect.cleandoc(function.__doc__ or "") + _SHARED
-    return cast("Verb[Keywords]", function)
+    return cast("Verb[Keywords]", with_keyword_hints(function))
