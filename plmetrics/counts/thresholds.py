@@ -1,8 +1,8 @@
-"""Curves at given thresholds, which need no sort."""
+"""Curves at given thresholds, which need no sort: rows are summed in the bins between them."""
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -11,44 +11,83 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.cells import sum_by_flags
 from plmetrics.counts.curve import curve_points
-from plmetrics.execution.arrays import Array, Floats, Ints
+from plmetrics.execution.arrays import Array, Bools, Floats, Ints
 from plmetrics.execution.sorting import reached
 from plmetrics.execution.sums import cumulative_sum
 
 
-def at_thresholds(block: Block, thresholds: Sequence[float]) -> Iterator[pl.DataFrame]:
-    """Yield the curves at some ascending thresholds."""
-    count, groups, weights = len(thresholds), block.groups, block.weights
+def at_thresholds(
+    block: Block, thresholds: Sequence[float], *, summed: Sequence[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """Yield the curves at some ascending thresholds, with the strictest first.
 
-    def add(chunk: pl.DataFrame) -> Floats:
-        edges, scores = _comparable(thresholds, chunk["score"])
-        group = chunk["group"].to_numpy()
+    Each point gets the sums of the `summed` columns over the rows that it selects.
+    """
+    groups, bins = block.groups, len(thresholds) + 1
+    negated = np.zeros(groups, np.bool_) if block.negated is None else block.negated
+    weights = [*block.weights[:1], *summed]
 
-        def cell(span: slice) -> Ints:
-            cells: Ints = group[span] * np.intp(count + 1) + (count - reached(edges, scores[span]))
-            return cells
+    def sum_by_bin(chunk: pl.DataFrame) -> Floats:
+        group, missed = chunk["group"].to_numpy(), _thresholds_missed(chunk, thresholds, negated)
 
-        sums: Floats = sum_by_flags(chunk, cell, groups * (count + 1), ["label"], weights)[-1]
-        return sums
+        def bin_of(span: slice) -> Ints:
+            return group[span] * np.intp(bins) + missed(span)
 
-    cells, starts = reduce(operator.add, block.rows.compute(add)), np.arange(groups) * (count + 1)
-    fp, tp = (
-        cumulative_sum(own, starts, integral=not weights).reshape(groups, -1) for own in cells.T
+        return sum_by_flags(chunk, bin_of, groups * bins, ["label"], weights)
+
+    def running(by_bin: Floats) -> Floats:
+        starts = np.arange(groups) * bins
+        return cumulative_sum(by_bin, starts, integral=not weights).reshape(groups, bins)
+
+    counts, *sums = reduce(operator.add, block.rows.compute(sum_by_bin))
+    fp, tp = map(running, (sums.pop(0) if block.weights else counts).T)
+    ascending = np.array(thresholds, np.float64)
+    points = curve_points(
+        sizes=np.full(groups, len(thresholds)),
+        threshold=np.where(negated[:, None], ascending, ascending[::-1]).ravel(),
+        # The last bin has the rows that no threshold selects.
+        tp=tp[:, :-1].ravel(),
+        fp=fp[:, :-1].ravel(),
+        totals={"P": tp[:, -1], "N": fp[:, -1]},
     )
-    descending = np.tile(np.array(thresholds[::-1], np.float64), groups)
-    sizes, totals = np.full(groups, count), {"P": tp[:, -1], "N": fp[:, -1]}
-    yield curve_points(sizes, descending, tp[:, :-1].ravel(), fp[:, :-1].ravel(), totals)
+    yield points.with_columns(
+        pl.Series(name, running(by_label.sum(axis=1))[:, :-1].ravel())
+        for name, by_label in zip(summed, sums, strict=True)
+    )
 
 
-def _comparable(thresholds: Sequence[float], score: pl.Series) -> tuple[Array, Array]:
-    """Thresholds and scores in one dtype, which compare as `score >= threshold` does in Polars."""
-    if not score.dtype.is_integer():
-        scores = (score if score.dtype.is_float() else score.cast(pl.Float64)).to_numpy()
+def _thresholds_missed(
+    chunk: pl.DataFrame, thresholds: Sequence[float], negated: Bools
+) -> Callable[[slice], Ints]:
+    """Make a function that counts, for each row of a span, the thresholds that leave it out."""
+    scores, group = _as_array(chunk["score"]), chunk["group"].to_numpy()
+    plain_edges = _edges(thresholds, scores)
+    negated_edges = _edges([-threshold for threshold in reversed(thresholds)], scores)
+    none_negated, all_negated = not negated.any(), negated.all()
+
+    def missed(span: slice) -> Ints:
+        if none_negated or all_negated:
+            edges = negated_edges if all_negated else plain_edges
+            return len(thresholds) - reached(edges, scores[span])
+        either = reached(negated_edges, scores[span]), reached(plain_edges, scores[span])
+        return len(thresholds) - np.where(negated[group[span]], *either)
+
+    return missed
+
+
+def _as_array(score: pl.Series) -> Array:
+    if score.dtype in (pl.Int128, pl.UInt128):
+        narrow = score.cast(pl.Int64, strict=False)
+        return np.array(score.to_list(), object) if narrow.has_nulls() else narrow.to_numpy()
+    return (score.cast(pl.Float64) if score.dtype.is_decimal() else score).to_numpy()
+
+
+def _edges(thresholds: Sequence[float], scores: Array) -> Array:
+    """Ascending thresholds in the dtype of the scores, but for any that no score can reach."""
+    if scores.dtype.kind == "f":
         with np.errstate(over="ignore"):
-            return np.array(thresholds, np.float64).astype(scores.dtype), scores
-    wide = score.dtype in (pl.Int128, pl.UInt128)
-    scores = np.array(score.to_list(), object) if wide else score.to_numpy()
-    least, most = (int(own) for own in (scores.min(initial=0), scores.max(initial=0)))
+            return np.array(thresholds, np.float64).astype(scores.dtype)
+    lowest, highest = int(scores.min(initial=0)), int(scores.max(initial=0))
     # An integer reaches a threshold when it reaches its ceiling.
-    edges = [math.ceil(max(own, least)) for own in thresholds if own <= most]
-    return np.array(edges, scores.dtype), scores
+    edges = [math.ceil(max(threshold, lowest)) for threshold in thresholds if threshold <= highest]
+    return np.array(edges, scores.dtype)

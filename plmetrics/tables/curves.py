@@ -1,14 +1,14 @@
 """`curves`: the points of the ROC and precision-recall curves."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
-from plmetrics.counts.blocks import Block, Plan
-from plmetrics.counts.curve import curve_schema, each_curve, thinned
+from plmetrics.counts.blocks import Plan
+from plmetrics.counts.curve import curve_schema, each_curve
+from plmetrics.counts.thinning import equal_stretches
 from plmetrics.counts.thresholds import at_thresholds
 from plmetrics.errors import InputError, check_count
 from plmetrics.inputs.values import Missing, as_threshold
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 # A curve has a row of about this many bytes for each score, and a few parts of it are in flight.
 CURVE_BYTES = 400
+MOST_THRESHOLDS = 1_000_000
+# At given thresholds, the points of all groups and models that one task may hold.
+_POINTS_PER_BLOCK = 100_000
 
 
 @verb
@@ -74,23 +77,34 @@ def curves(
         if thresholds is not None:
             raise InputError("`thresholds` and `max_points` both choose the points. Give one.")
     job = Job(Options.among(locals()))
-    rules, models = job.rules, len(job.rules.scores)
-    if thresholds is None:
-
-        def work(block: Block) -> Iterator[pl.DataFrame]:
-            return each_curve(
-                block, None if max_points is None else partial(thinned, most=max_points)
-            )
-
-        plan = Plan(work, needs_sort=True, row_bytes=CURVE_BYTES * (1 if max_points else models))
-    else:
-        given = thresholds if isinstance(thresholds, Iterable) else [thresholds]
-        cuts = sorted({as_threshold(value, "thresholds") for value in given})
-        if not cuts:
-            raise InputError("`thresholds` is empty. Give at least one, or leave it out.")
-        max_groups = max(100_000 // (len(cuts) * models), 1)
+    models = len(job.rules.scores)
+    if thresholds is not None:
+        given = _ascending(thresholds)
+        max_groups = max(_POINTS_PER_BLOCK // (len(given) * models), 1)
         plan = Plan(
-            partial(at_thresholds, thresholds=cuts), needs_sort=False, max_groups=max_groups
+            partial(at_thresholds, thresholds=given), needs_sort=False, max_groups=max_groups
         )
-    columns = curve_schema(weighted=rules.weight is not None)
-    return table_by_segment(job, columns, plan)
+    elif max_points is not None:
+        stretches = partial(equal_stretches, max_points=max_points)
+        plan = Plan(
+            partial(each_curve, stretches=stretches), needs_sort=True, row_bytes=CURVE_BYTES
+        )
+    else:
+        plan = Plan(each_curve, needs_sort=True, row_bytes=CURVE_BYTES * models)
+    return table_by_segment(job, curve_schema(weighted=job.rules.weight is not None), plan)
+
+
+def _ascending(thresholds: float | Iterable[float]) -> list[float]:
+    """Check the keyword `thresholds`, and give its distinct values."""
+    if not isinstance(thresholds, Iterable):
+        thresholds = [thresholds]
+    # A range or a generator may have no end in sight.
+    given = list(islice(thresholds, MOST_THRESHOLDS + 1))
+    if len(given) > MOST_THRESHOLDS:
+        raise InputError(
+            f"`thresholds` has more than {MOST_THRESHOLDS:,} values. Give fewer, or leave it out "
+            "for a point at every score."
+        )
+    if not given:
+        raise InputError("`thresholds` is empty. Give at least one, or leave it out.")
+    return sorted({as_threshold(value, "thresholds") for value in given})

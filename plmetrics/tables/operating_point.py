@@ -97,7 +97,7 @@ def operating_point(
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
         if separable:
-            found = pl.concat(each_curve(block, lambda points, *_: candidates(points)))
+            found = pl.concat(each_curve(block, reduce=candidates))
             found = _near_best(found, highest=minimize is None)
         else:
             found = candidates(pl.concat(each_curve(block)))

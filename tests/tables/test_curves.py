@@ -1,5 +1,6 @@
 """Curves, their thinning, and operating points."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -101,3 +102,36 @@ def test_an_objective_may_name_a_threshold_metric():
         assert best(df, maximize=name)["objective"].item() == pytest.approx(max(values))
     with pytest.raises(plm.InputError, match="no curve column or threshold metric 'roc_auc'"):
         best(df, maximize="roc_auc")
+
+
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Decimal(9, 2), pl.UInt64, pl.Boolean])
+def test_a_curve_runs_upwards_where_lower_is_positive(dtype):
+    df = scored(40, digits=1).with_columns(s=((pl.col("a") - 0.3).clip(0) * 7).cast(dtype))
+    curve = curves(df, lower_is_positive=True)
+    scores = df["s"].cast(pl.Float64)
+    assert curve["threshold"].to_list() == [-np.inf, *scores.unique().sort()]
+    for threshold, *counts in curve.select("threshold", *CELLS).rows():
+        assert tuple(counts) == cells(df["y"], -scores, [1] * 40, -threshold)
+    assert_same(curves(df, lower_is_positive=True, thresholds=curve["threshold"]), curve)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"thresholds": [0.3, 0.6]}, {"max_points": 5}])
+def test_models_in_long_format_may_differ_in_direction(keywords):
+    wide = scored(50, digits=2)
+    long = wide.unpivot(["a", "b"], index="y", variable_name="model", value_name="s")
+    assert_same(
+        curves(long, by="model", lower_is_positive="b", **keywords),
+        curves(wide, scores=["a", "b"], lower_is_positive="b", **keywords),
+    )
+
+
+def test_an_objective_reads_the_threshold_in_the_scores_units():
+    df = pl.DataFrame({"y": [1, 1, 0, 1, 0], "s": [500, 550, 600, 650, 700]})
+    point = best(df, lower_is_positive=True, maximize="recall", where=pl.col("threshold") <= 620)
+    assert point["threshold", "tp", "fp"].row(0) == (550, 2, 0)
+
+
+@pytest.mark.parametrize("thresholds", [range(10**30), itertools.count()])
+def test_endless_thresholds_are_refused(thresholds):
+    with pytest.raises(plm.InputError, match="more than 1,000,000"):
+        curves(scored(9), scores="a", thresholds=thresholds)

@@ -1,0 +1,203 @@
+"""`gains`: the decile table, or what the top of a ranking catches."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+
+from plmetrics.counts.blocks import Block, Plan
+from plmetrics.counts.curve import Points, curves_of_all_rows
+from plmetrics.counts.table import Columns as Totals
+from plmetrics.counts.totals import sum_rows
+from plmetrics.errors import InputError, check_count
+from plmetrics.execution.arrays import Floats, Ints
+from plmetrics.inputs.values import Missing, Rules
+from plmetrics.metrics.ranking import TOLERANCE
+from plmetrics.tables.curves import CURVE_BYTES
+from plmetrics.tables.job import Job
+from plmetrics.tables.layout import Column, Columns
+from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.running import Rows, Table, table_by_segment, table_of
+from plmetrics.tables.verb import verb
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+MOST_BANDS = 10_000
+_RATIOS = ("prevalence", "lift", "selection_rate", "recall", "fpr", "precision", "cumulative_lift")
+
+
+@verb
+def gains(
+    data: Any,
+    label: Column,
+    scores: Columns,
+    *,
+    by: Columns | None = None,
+    slices: Slices | None = None,
+    bins: int | None = None,
+    top: float | str | Iterable[float | str] | None = None,
+    value: Column | None = None,
+    weight: Column | None = None,
+    weight_kind: WeightKind = "sampling",
+    pos_label: Any = None,
+    lower_is_positive: Models | None = None,
+    missing: Missing = "raise",
+    memory_limit: str | int | None = None,
+    executor: "Client | None" = None,
+    scratch: str | Path | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Table:
+    """Cut each ranking into bands, from the most positive scores on, and say what they catch.
+
+    A band ends at the first score where its share or count is reached, so ties are never split.
+    Bands are numbered from 1, and an empty band has no row.
+
+    Args:
+        bins: The number of bands of equal weight. The default is 10.
+        top: Where the bands end instead, as counts or shares: `[500, "1%"]`.
+        value: An amount, such as that of a payment. It adds `value_recall`, the share of the
+            positives' total amount that is caught.
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 1], "p": [0.9, 0.6, 0.4, 0.2]})
+        >>> plm.gains(df, "y", "p", bins=2).select("bin", "threshold", "positives").rows()
+        [(1, 0.6, 2), (2, 0.2, 1)]
+    """
+    ends = BandEnds.asked(bins, top)
+    job = Job(Options.among(locals()), extra={"value": value})
+    columns: dict[str, pl.DataType] = {"bin": pl.Int64(), "threshold": pl.Float64()}
+    columns |= {"n": pl.Int64(), "positives": pl.Int64(), **dict.fromkeys(_RATIOS, pl.Float64())}
+    work = partial(_bands, ends=ends, valued=value is not None)
+    plan = Plan(work, needs_sort=True, row_bytes=CURVE_BYTES)
+    if value is None:
+        return table_by_segment(job, columns, plan)
+
+    name, dtype = job.layout.names["value"], job.layout.dtypes["value"]
+    if not (dtype.is_numeric() or dtype == pl.Null):
+        raise InputError(f"The `value` column {name!r} has dtype {dtype}. Use a column of numbers.")
+
+    def produce(rows: Rows) -> Iterator[pl.DataFrame]:
+        checked = rows.chunks.map(partial(_with_amounts, rules=job.rules, name=name))
+        return rows.replaced(checked).each_slice(plan)
+
+    return table_of(job, columns | {"value_recall": pl.Float64()}, produce, row_bytes=CURVE_BYTES)
+
+
+@dataclass(frozen=True)
+class BandEnds:
+    """Where the bands end: at some ascending `counts` and `shares` of a group's weight."""
+
+    counts: Floats
+    shares: Floats
+
+    @classmethod
+    def asked(cls, bins: int | None, top: float | str | Iterable[float | str] | None) -> Self:
+        """Check the keywords `bins` and `top`."""
+        if top is None:
+            bins = 10 if bins is None else bins
+            check_count("bins", bins, 1, MOST_BANDS)
+            return cls(counts=np.empty(0), shares=np.arange(1, bins + 1) / bins)
+        if bins is not None:
+            raise InputError("`bins` and `top` both choose the bands. Give one.")
+        is_list = isinstance(top, Iterable) and not isinstance(top, str)
+        texts = [str(size) for size in islice(top, MOST_BANDS + 1)] if is_list else [str(top)]  # type: ignore[arg-type]
+        if not 1 <= len(texts) <= MOST_BANDS:
+            raise InputError(f"`top` is empty or too long. Give 1 to {MOST_BANDS:,} sizes.")
+        counts = [_size(text) for text in texts if not text.endswith("%")]
+        shares = [_size(text) / 100 for text in texts if text.endswith("%")]
+        return cls(np.unique(counts), np.unique(shares))
+
+    def reached(self, selected: Floats, total: Floats) -> Ints:
+        """How many ends the `selected` weight reaches. All of a group's weight reaches them all."""
+        generous = selected * (1 + TOLERANCE)
+        with np.errstate(invalid="ignore"):
+            reached = np.searchsorted(self.shares, generous / total, side="right")
+        reached += np.searchsorted(self.counts, generous, side="right")
+        reached[selected >= total] = len(self.counts) + len(self.shares)
+        reached[selected == 0] = 0
+        return reached
+
+    def stretches(self, points: Points, totals: Totals) -> Ints:
+        """Number the stretches of a curve, so that each starts at the end of a band."""
+        total = totals["P"][points.group] + totals["N"][points.group]
+        return self.reached(points.tp + points.fp, total)
+
+
+def _size(text: str) -> float:
+    """The number in a count such as `500`, or in a share such as `1%`."""
+    try:
+        size = float(text.removesuffix("%"))
+    except ValueError:
+        size = math.nan
+    if not (0 < size <= 100 if text.endswith("%") else 1 <= size < math.inf):
+        share = f"{100 * size:g}%" if 0 < size < 1 else "1%"
+        raise InputError(
+            f"`top` has the value {text!r}. Use a number of rows, or a share such as {share!r}."
+        )
+    return size
+
+
+def _with_amounts(rows: pl.DataFrame, rules: Rules, name: str) -> pl.DataFrame:
+    """Check the amounts of the positives. Those of the negatives are not read, and become 0."""
+    amount = pl.when("label").then(pl.col("value").cast(pl.Float64).fill_nan(None)).otherwise(0.0)
+    rows = rows.with_columns(value=amount)
+    amounts = rows["value"]
+    if len(wrong := amounts.filter((amounts < 0) | amounts.is_infinite())):
+        raise InputError(
+            f"The `value` column {name!r} has the value {wrong[0]} for a positive. Amounts must be "
+            "finite and not negative: correct or drop those rows."
+        )
+    if not amounts.has_nulls():
+        return rows
+    if rules.missing == "raise":
+        raise InputError(
+            f"The `value` column {name!r} has missing values for positives. Fill them, or leave "
+            'those rows out with missing="drop".'
+        )
+    # A row is dropped for a model when its score is null.
+    scores = (f"score{index}" for index in range(len(rules.scores)))
+    return rows.with_columns(pl.when(amounts.is_not_null()).then(score) for score in scores)
+
+
+def _bands(block: Block, ends: BandEnds, *, valued: bool) -> Iterator[pl.DataFrame]:
+    """The bands of each group, from the points of its curve at which they end."""
+    # Sampling weights do not count in `n` and `positives`.
+    counts_rows = bool(block.weights) and not block.weighting.frequency
+    summed = {}
+    if counts_rows:
+        summed |= {"rows": pl.lit(1.0), "positive_rows": pl.col("label").cast(pl.Float64)}
+    if valued:
+        summed["caught"] = pl.col("value") * pl.col("weight") if block.weights else pl.col("value")
+    block = block.map(lambda rows: rows.with_columns(**summed))
+    points = pl.concat(curves_of_all_rows(block, stretches=ends.stretches, summed=list(summed)))
+
+    tp, fp, fn, tn = pl.col("tp"), pl.col("fp"), pl.col("fn"), pl.col("tn")
+    selected, total = tp + fp, (tp + fp) + (fn + tn)
+    weights = points.select(selected=selected.cast(pl.Float64), total=total.cast(pl.Float64))
+    reached = ends.reached(weights["selected"].to_numpy(), weights["total"].to_numpy())
+    rows, positives = (pl.col("rows"), pl.col("positive_rows")) if counts_rows else (selected, tp)
+    prevalence, base_rate = tp.diff() / selected.diff(), (tp + fn) / total
+    ratios = {
+        "prevalence": prevalence,
+        "lift": prevalence / base_rate,
+        "selection_rate": selected / total,
+        "cumulative_lift": pl.col("precision") / base_rate,
+    }
+    if valued:
+        amounts = sum_rows(block, {"caught": pl.col("caught")})["caught"]
+        amount = pl.Series(amounts).gather(points["group"])
+        ratios["value_recall"] = (pl.col("caught") / amount).clip(0, 1)
+    # Each group starts at its origin, so a difference never spans groups but on those rows.
+    yield points.with_columns(
+        bin=pl.lit(pl.Series(reached)).shift(1) + 1,
+        n=rows.round().diff(),
+        positives=positives.round().diff(),
+        **{name: ratio.fill_nan(None) for name, ratio in ratios.items()},
+    ).filter(selected > 0)
