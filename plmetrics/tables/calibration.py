@@ -23,7 +23,7 @@ from plmetrics.metrics.threshold import PREVALENCE
 from plmetrics.tables.columns import metric_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.planning import plan_for
 from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
@@ -43,6 +43,7 @@ def calibration(
     *,
     by: Columns | None = None,
     slices: Slices | None = None,
+    classes: Classes | None = None,
     bins: int = 10,
     strategy: Literal["uniform", "quantile"] = "uniform",
     ci: float | None = 0.95,

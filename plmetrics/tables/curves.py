@@ -14,7 +14,7 @@ from plmetrics.errors import InputError, check_count
 from plmetrics.inputs.values import Missing, as_threshold
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
 
@@ -36,6 +36,7 @@ def curves(
     *,
     by: Columns | None = None,
     slices: Slices | None = None,
+    classes: Classes | None = None,
     thresholds: float | Iterable[float] | None = None,
     max_points: int | None = None,
     weight: Column | None = None,

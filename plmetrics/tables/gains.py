@@ -14,16 +14,16 @@ import polars as pl
 from plmetrics.counts.blocks import Block, Plan
 from plmetrics.counts.curve import Points, curves_of_all_rows
 from plmetrics.counts.table import Columns as Totals
-from plmetrics.counts.totals import sum_rows
+from plmetrics.counts.totals import sum_rows, weighted
 from plmetrics.errors import InputError, check_count
 from plmetrics.execution.arrays import Floats, Ints
-from plmetrics.inputs.values import Missing, Rules
+from plmetrics.inputs.values import Missing
 from plmetrics.metrics.ranking import TOLERANCE
 from plmetrics.tables.curves import CURVE_BYTES
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.options import Models, Options, Slices, WeightKind
-from plmetrics.tables.running import Rows, Table, table_by_segment, table_of
+from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
+from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def gains(
     *,
     by: Columns | None = None,
     slices: Slices | None = None,
+    classes: Classes | None = None,
     bins: int | None = None,
     top: float | str | Iterable[float | str] | None = None,
     value: Column | None = None,
@@ -74,20 +75,10 @@ def gains(
     job = Job(Options.among(locals()), extra={"value": value})
     columns: dict[str, pl.DataType] = {"bin": pl.Int64(), "threshold": pl.Float64()}
     columns |= {"n": pl.Int64(), "positives": pl.Int64(), **dict.fromkeys(_RATIOS, pl.Float64())}
-    work = partial(_bands, ends=ends, valued=value is not None)
-    plan = Plan(work, needs_sort=True, row_bytes=CURVE_BYTES)
-    if value is None:
-        return table_by_segment(job, columns, plan)
-
-    name, dtype = job.layout.names["value"], job.layout.dtypes["value"]
-    if not (dtype.is_numeric() or dtype == pl.Null):
-        raise InputError(f"The `value` column {name!r} has dtype {dtype}. Use a column of numbers.")
-
-    def produce(rows: Rows) -> Iterator[pl.DataFrame]:
-        checked = rows.chunks.map(partial(_with_amounts, rules=job.rules, name=name))
-        return rows.replaced(checked).each_slice(plan)
-
-    return table_of(job, columns | {"value_recall": pl.Float64()}, produce, row_bytes=CURVE_BYTES)
+    if value is not None:
+        columns["value_recall"] = pl.Float64()
+    work = partial(_bands, ends=ends, value_name=job.rules.value)
+    return table_by_segment(job, columns, Plan(work, needs_sort=True, row_bytes=CURVE_BYTES))
 
 
 @dataclass(frozen=True)
@@ -144,38 +135,30 @@ def _size(text: str) -> float:
     return size
 
 
-def _with_amounts(rows: pl.DataFrame, rules: Rules, name: str) -> pl.DataFrame:
-    """Check the amounts of the positives. Those of the negatives are not read, and become 0."""
-    amount = pl.when("label").then(pl.col("value").cast(pl.Float64).fill_nan(None)).otherwise(0.0)
-    rows = rows.with_columns(value=amount)
-    amounts = rows["value"]
-    if len(wrong := amounts.filter((amounts < 0) | amounts.is_infinite())):
+def _total_amounts(block: Block, value_name: str) -> Floats:
+    """The total amount of each group's positives, of which a share must make sense."""
+    caught = pl.col("caught")
+    sums = sum_rows(block, {"total": caught, "wrong": (caught < 0) | ~caught.is_finite()})
+    if sums["wrong"].any():
         raise InputError(
-            f"The `value` column {name!r} has the value {wrong[0]} for a positive. Amounts must be "
-            "finite and not negative: correct or drop those rows."
+            f"The `value` column {value_name!r} has negative or infinite amounts for positives. "
+            "Correct or drop those rows."
         )
-    if not amounts.has_nulls():
-        return rows
-    if rules.missing == "raise":
-        raise InputError(
-            f"The `value` column {name!r} has missing values for positives. Fill them, or leave "
-            'those rows out with missing="drop".'
-        )
-    # A row is dropped for a model when its score is null.
-    scores = (f"score{index}" for index in range(len(rules.scores)))
-    return rows.with_columns(pl.when(amounts.is_not_null()).then(score) for score in scores)
+    return sums["total"]
 
 
-def _bands(block: Block, ends: BandEnds, *, valued: bool) -> Iterator[pl.DataFrame]:
+def _bands(block: Block, ends: BandEnds, value_name: str | None) -> Iterator[pl.DataFrame]:
     """The bands of each group, from the points of its curve at which they end."""
     # Sampling weights do not count in `n` and `positives`.
     counts_rows = bool(block.weights) and not block.weighting.frequency
     summed = {}
     if counts_rows:
         summed |= {"rows": pl.lit(1.0), "positive_rows": pl.col("label").cast(pl.Float64)}
-    if valued:
-        summed["caught"] = pl.col("value") * pl.col("weight") if block.weights else pl.col("value")
+    if value_name is not None:
+        amount = weighted(pl.col("value"), block.weights[:1])
+        summed["caught"] = pl.when("label").then(amount).otherwise(0.0)
     block = block.map(lambda rows: rows.with_columns(**summed))
+    amounts = None if value_name is None else _total_amounts(block, value_name)
     points = pl.concat(curves_of_all_rows(block, stretches=ends.stretches, summed=list(summed)))
 
     tp, fp, fn, tn = pl.col("tp"), pl.col("fp"), pl.col("fn"), pl.col("tn")
@@ -190,10 +173,9 @@ def _bands(block: Block, ends: BandEnds, *, valued: bool) -> Iterator[pl.DataFra
         "selection_rate": selected / total,
         "cumulative_lift": pl.col("precision") / base_rate,
     }
-    if valued:
-        amounts = sum_rows(block, {"caught": pl.col("caught")})["caught"]
-        amount = pl.Series(amounts).gather(points["group"])
-        ratios["value_recall"] = (pl.col("caught") / amount).clip(0, 1)
+    if amounts is not None:
+        whole_amount = pl.Series(amounts).gather(points["group"])
+        ratios["value_recall"] = (pl.col("caught") / whole_amount).clip(0, 1)
     # Each group starts at its origin, so a difference never spans groups but on those rows.
     yield points.with_columns(
         bin=pl.lit(pl.Series(reached)).shift(1) + 1,

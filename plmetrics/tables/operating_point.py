@@ -20,7 +20,7 @@ from plmetrics.sources.source import resolve
 from plmetrics.tables.curves import CURVE_BYTES
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
 
@@ -36,6 +36,7 @@ def operating_point(
     *,
     by: Columns | None = None,
     slices: Slices | None = None,
+    classes: Classes | None = None,
     maximize: str | pl.Expr | None = None,
     minimize: str | pl.Expr | None = None,
     where: pl.Expr | None = None,

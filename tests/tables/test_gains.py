@@ -78,10 +78,10 @@ def test_sampling_weights_leave_the_counts_to_the_rows_and_weigh_the_value():
     assert table["value_recall"].to_list() == pytest.approx([x / caught[-1] for x in caught])
 
 
-def test_only_the_positives_need_an_amount():
-    df = pl.DataFrame({"y": [1, 0, 1, 1], "s": [4, 3, 2, 1], "v": [30, None, 10, None]})
+def test_a_missing_amount_is_a_missing_value():
+    df = pl.DataFrame({"y": [1, 0, 1, 1], "s": [4, 3, 2, 1], "v": [30, -5, 10, None]})
     assert gains(df.head(3), top=1, value="v")["value_recall"].item() == 0.75
-    with pytest.raises(plm.InputError, match="missing values for positives"):
+    with pytest.raises(plm.InputError, match="missing values"):
         gains(df, value="v")
     table = gains(df, top=1, value="v", missing="drop")
     assert table["value_recall", "recall", "dropped"].row(0) == (0.75, 0.5, 1)
@@ -111,7 +111,7 @@ def test_the_table_is_the_same_beyond_memory(digits):
         ({"top": 5, "bins": 5}, "Give one"),
         ({"bins": 0}, "`bins` is 0"),
         ({"value": "g"}, "dtype String"),
-        ({"value": -pl.col("w")}, "not negative"),
+        ({"value": -pl.col("w")}, "negative"),
     ],
 )
 def test_bad_keywords_are_refused(keywords, message):
