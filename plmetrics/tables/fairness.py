@@ -8,22 +8,21 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.errors import InputError, check_choice, listing, unknown
-from plmetrics.inference import contrasts
-from plmetrics.inference.contrasts import Estimate
+from plmetrics.errors import InputError, check_choice
 from plmetrics.inference.estimates import estimate
-from plmetrics.inference.settings import SUFFIXES, Confidence, Method
-from plmetrics.inputs.values import Missing, Threshold, as_value_of
+from plmetrics.inference.settings import Confidence, Method
+from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics.definition import metric_names, parse_metric
 from plmetrics.metrics.threshold import FAVORABLE_RATES, PREVALENCE
-from plmetrics.tables import crossed
+from plmetrics.tables import subgroup_auc
 from plmetrics.tables.columns import metric_columns, size_columns
-from plmetrics.tables.gaps import noting_segments
+from plmetrics.tables.disparities import Disparity, suffixes_for, with_disparities
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns, as_slices
 from plmetrics.tables.models import numbered
 from plmetrics.tables.options import Models, Options, WeightKind
 from plmetrics.tables.planning import plan_for
+from plmetrics.tables.reference_groups import attributes_of, mark_references, named_references
 from plmetrics.tables.running import Rows, Table, table_of
 from plmetrics.tables.verb import verb
 
@@ -39,13 +38,12 @@ DEFAULT_METRICS = (
     "roc_auc",
     "average_precision",
 )
-_ENDS = ("", *SUFFIXES)
 
 
 @verb
 def fairness(
     data: Any,
-    label: Column,
+    label: Column | None,
     scores: Columns,
     *,
     by: Columns | None = None,
@@ -72,13 +70,16 @@ def fairness(
     """Compute metrics for each sensitive group, with differences and ratios to a reference group.
 
     Args:
+        label: The true outcome, or None for people who have none. Then the only metric is
+            `selection_rate`.
         sensitive: The attributes, which take the place of `slices`. A nested list is an
             intersection: `["sex", "race", ["sex", "race"]]`.
         threshold: The decision threshold, or a mapping with one per model. It is required.
         reference: The reference value of each attribute. A slice that this does not fully name
             takes its largest group.
         favorable: The outcome that a person wants. It adds `favorable_rate` and `impact_ratio`,
-            the figure for the four-fifths rule.
+            the figure for the four-fifths rule. Where `reference` does not name the group, that
+            ratio is over the best-treated group of the segment.
         metrics: Any of `evaluate`'s, and `bpsn_auc` and `bnsp_auc`.
         ci: A level such as 0.95, for intervals on the metrics, differences and ratios.
 
@@ -96,113 +97,52 @@ def fairness(
     check_choice("favorable", favorable, (None, "selected", "unselected"))
     if threshold is None:
         raise InputError("`fairness` needs `threshold`: the score from which a row is selected.")
-    names = metric_names(DEFAULT_METRICS if metrics is None else metrics)
-    across = [name for name in names if name in crossed.NAMES]
-    wanted = [parse_metric(name, crossed.NAMES) for name in names if name not in across]
-    compared = {
-        name: {"_difference": name + "_difference", "_ratio": name + "_ratio"} for name in names
-    }
+    if metrics is None:
+        metrics = "selection_rate" if label is None else DEFAULT_METRICS
+    names = metric_names(metrics)
+    areas = [name for name in names if name in subgroup_auc.NAMES]
+    if areas and label is None:
+        raise InputError(f"The metric {areas[0]!r} needs `label`. Name the true outcomes' column.")
+    wanted = [parse_metric(name, subgroup_auc.NAMES) for name in names if name not in areas]
+    disparities = [
+        Disparity(f"{name}_{kind}", name, kind)
+        for name in names
+        for kind in ("difference", "ratio")
+    ]
     if favorable is not None:
         wanted.append(FAVORABLE_RATES[favorable])
-        compared["favorable_rate"] = {"_ratio": "impact_ratio"}
+        names.append("favorable_rate")
+        disparities.append(
+            Disparity("impact_ratio", "favorable_rate", "ratio", "is_impact_reference")
+        )
+    plain = [] if label is None else [PREVALENCE]
     confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
-    job = Job(replace(Options.among(locals()), slices=as_slices("sensitive", sensitive)))
-    job.require([*wanted, PREVALENCE], threshold, intervals=confidence is not None)
-    named = _named_references(job, reference or {})
+    slices = as_slices("sensitive", sensitive)
+    job = Job(replace(Options.among(locals()), slices=slices), label_optional=True)
+    job.require([*wanted, *plain], threshold, intervals=confidence is not None)
+    named = named_references(job, reference or {})
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
-        yield numbered(estimate(block, wanted, confidence, [PREVALENCE])[0])
+        yield numbered(estimate(block, wanted, confidence, plain)[0])
 
     plan = plan_for(work, wanted, confidence)
 
     def produce(rows: Rows) -> Iterator[pl.DataFrame]:
-        pairs = crossed.pair_counts(job, rows) if across else {}
+        pairs = subgroup_auc.pair_counts(job, rows) if areas else {}
         for name in job.slices:
             if frames := list(rows.slice(name, plan)):
                 table = pl.concat(frames)
-                if across:
-                    table = crossed.with_areas(job, name, table, pairs[name], confidence)
-                table = _marked(job, name, table, named)
-                yield _contrasted(
-                    table, [*job.by, "model"], compared, intervals=confidence is not None
-                )
+                if areas:
+                    table = subgroup_auc.with_areas(job, name, table, pairs[name], confidence)
+                table = mark_references(job, table, attributes_of(job, name), named)
+                yield with_disparities(table, [*job.by, "model"], disparities, confidence)
 
-    ends = _ENDS if confidence else _ENDS[:1]
-    own = metric_columns(job, wanted, confidence)
-    columns = {**size_columns(job), "prevalence": pl.Float64()}
-    columns |= {n + end: own.get(n + end, pl.Float64()) for n in compared for end in ends}
-    columns["is_reference"] = pl.Boolean()
-    columns |= {
-        n + end: pl.Float64() for c in compared.values() for n in c.values() for end in ends
-    }
-    row_bytes = plan.row_bytes + (crossed.ROW_BYTES if across else 0)
-    result = table_of(job, columns, produce, row_bytes=row_bytes, rereads=bool(across))
-    return noting_segments(result, [job.layout.names[key] for key in job.by])
-
-
-def _named_references(job: Job, reference: Mapping[str, Any]) -> dict[str, Any]:
-    """The reference values, by the internal names of their keys."""
-    if not isinstance(reference, Mapping):
-        raise InputError(f"`reference` is {reference!r}. Use a mapping such as {{'sex': 'M'}}.")
-    keys = {job.layout.names[key]: key for own in job.slices.values() for key in own}
-    named = {}
-    for name, value in reference.items():
-        if name not in keys:
-            raise unknown("sensitive attribute for `reference` called", str(name), keys)
-        named[keys[name]] = as_value_of(value, job.layout.dtypes[keys[name]], "reference", name)
-    return named
-
-
-def _marked(
-    job: Job, name: str | None, table: pl.DataFrame, named: Mapping[str, Any]
-) -> pl.DataFrame:
-    """Add `is_reference` to the table of one slice."""
-    keys = [key for key in job.keys_of(name) if key in job.slices[name] and key not in job.by]
-    matches = {}
-    for key in filter(named.__contains__, keys):
-        dtype = table.schema[key]
-        matches[key] = table[key].eq_missing(pl.Series([named[key]]).cast(dtype))
-        if not matches[key].any():
-            raise InputError(
-                f"`reference` has {named[key]!r} for {job.layout.names[key]!r}, whose values are "
-                f"{listing(table[key].unique().sort(), 12)}. Use one of those."
-            )
-    if len(matches) < len(keys):
-        size = pl.col("^(n|dropped)$")
-        rows = pl.sum_horizontal(size).sum().alias("rows")
-        sizes = table.drop_nulls(keys).group_by(keys).agg(rows)
-        largest = sizes.sort("rows", *keys, descending=[True] + [False] * len(keys)).head(1)
-        matches = {
-            key: table[key].is_in(largest[key].implode()).fill_null(value=False) for key in keys
-        }
-    return table.with_columns(
-        is_reference=pl.all_horizontal(pl.lit(value=True), *map(pl.lit, matches.values()))
-    )
-
-
-def _contrasted(
-    table: pl.DataFrame,
-    within: list[str],
-    compared: Mapping[str, Mapping[str, str]],
-    *,
-    intervals: bool,
-) -> pl.DataFrame:
-    """Add each row's differences and ratios to the reference row of its segment and model."""
-    ends = _ENDS if intervals else _ENDS[:1]
-    figures = (pl.col(n + end).alias(f"reference:{n}{end}") for n in compared for end in ends)
-    references = table.filter("is_reference").select(*within, *figures)
-    table = table.join(references, within, "left", nulls_equal=True, maintain_order="left")
-    columns = []
-    for name, kinds in compared.items():
-        own, other = (
-            Estimate(*(pl.col(p + name + end) for end in _ENDS)) for p in ("", "reference:")
-        )
-        for kind, column in kinds.items():
-            found = (contrasts.ratio if kind == "_ratio" else contrasts.difference)(own, other)
-            # The reference group does not differ from itself, however uncertain its own value.
-            exact = (found.value, found.value * 0, found.value, found.value)
-            columns += [
-                pl.when("is_reference").then(same).otherwise(general).alias(column + end)
-                for end, same, general in zip(ends, exact, found, strict=False)
-            ]
-    return table.with_columns(columns)
+    suffixes = suffixes_for(confidence)
+    columns = size_columns(job) | {metric.name: pl.Float64() for metric in plain}
+    columns |= {name + suffix: pl.Float64() for name in names for suffix in suffixes}
+    columns |= metric_columns(job, wanted, confidence)
+    for disparity in disparities:
+        columns[disparity.reference_flag] = pl.Boolean()
+        columns |= {disparity.name + suffix: pl.Float64() for suffix in suffixes}
+    row_bytes = plan.row_bytes + (subgroup_auc.ROW_BYTES if areas else 0)
+    return table_of(job, columns, produce, row_bytes=row_bytes, rereads=bool(areas))

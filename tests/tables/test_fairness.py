@@ -1,4 +1,4 @@
-"""`fairness` and `fairness_gaps`, against Fairlearn and brute force."""
+"""`fairness`, against Fairlearn and brute force."""
 
 from functools import partial
 
@@ -9,12 +9,11 @@ import pytest
 from sklearn.metrics import precision_score
 
 import plmetrics as plm
-from plmetrics.tables.gaps import split_keys
 from tests import oracles
 from tests.support import assert_same, scored
+from tests.tables.audits import audit, counted
 
-audit = partial(plm.fairness, label="y", scores="a", sensitive="g", threshold=0.5)
-CROSSED = ["bpsn_auc", "bnsp_auc"]
+SUBGROUP_AUCS = ["bpsn_auc", "bnsp_auc"]
 RATES = {
     "selection_rate": fl.selection_rate,
     "recall": fl.true_positive_rate,
@@ -22,18 +21,6 @@ RATES = {
     "fnr": fl.false_negative_rate,
     "precision": precision_score,
 }
-
-
-def counted(**groups):
-    """Rows from each group's numbers of true and false positives and false and true negatives."""
-    cells = [(1, 1.0), (0, 1.0), (1, 0.0), (0, 0.0)]
-    rows = [
-        (name, *cell)
-        for name, counts in groups.items()
-        for cell, count in zip(cells, counts, strict=True)
-        for _ in range(count)
-    ]
-    return pl.DataFrame(rows, ["g", "y", "a"], orient="row")
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
@@ -68,16 +55,16 @@ def test_the_table_extends_that_of_evaluate():
 
 @pytest.mark.parametrize("weight", [None, "w"])
 @pytest.mark.parametrize("digits", [None, 1])
-def test_crossed_areas_count_the_pairs_across_a_border(digits, weight):
+def test_subgroup_aucs_count_the_pairs_across_a_border(digits, weight):
     df = scored(240, digits=digits).with_columns(pl.col("g").replace("west", None))
-    table = audit(df, scores=["a", "b"], by="sex", metrics=CROSSED, weight=weight, ci=0.95)
+    table = audit(df, scores=["a", "b"], by="sex", metrics=SUBGROUP_AUCS, weight=weight, ci=0.95)
     assert table.height == 16
     for row in table.iter_rows(named=True):
-        for name, label in zip(CROSSED, (0, 1), strict=True):
+        for name, label in zip(SUBGROUP_AUCS, (0, 1), strict=True):
             inside = pl.col("g").eq_missing(row["g"])
-            own = df.filter(inside == (pl.col("y") == label), sex=row["sex"])
-            y, score = own["y"], own[row["model"]]
-            expected = oracles.reference("roc_auc", y, score, weight and own[weight])
+            pairs = df.filter(inside == (pl.col("y") == label), sex=row["sex"])
+            y, score = pairs["y"], pairs[row["model"]]
+            expected = oracles.reference("roc_auc", y, score, weight and pairs[weight])
             assert row[name] == pytest.approx(expected)
             if min(y.sum(), len(y) - y.sum()) < 2:
                 assert row[f"{name}_se"] is None
@@ -86,19 +73,20 @@ def test_crossed_areas_count_the_pairs_across_a_border(digits, weight):
 
 
 def test_a_lone_group_has_no_border():
-    table = audit(scored().filter(g="north"), metrics=CROSSED, weight="w", ci=0.9)
+    table = audit(scored().filter(g="north"), metrics=SUBGROUP_AUCS, weight="w", ci=0.9)
     assert set(table.select("^b..._auc(_se|_lower|_upper)?$").row(0)) == {None}
 
 
 def test_weights_and_long_format_follow_the_usual_laws():
     df = scored(300, digits=2)
-    call = partial(audit, metrics=["recall", "roc_auc", *CROSSED], favorable="selected", ci=0.9)
+    call = partial(
+        audit, metrics=["recall", "roc_auc", *SUBGROUP_AUCS], favorable="selected", ci=0.9
+    )
     assert_same(call(df, weight=pl.col("w") * 1e-6), call(df, weight="w"), 1e-9)
 
     df = df.with_columns(k=pl.col("k") * pl.when(g="west").then(30).otherwise(1))
     repeated = df[[row for row, times in enumerate(df["k"]) for _ in range(times)]]
-    tables = call(df, weight="k", weight_kind="frequency"), call(repeated)
-    assert_same(*(own.drop("n", "positives") for own in tables), 1e-9)
+    assert_same(call(df, weight="k", weight_kind="frequency"), call(repeated), 1e-9)
 
     long = df.unpivot(["a", "b"], index=["y", "g"], variable_name="model")
     assert_same(call(long, scores="value", by="model"), call(df, scores=["a", "b"]))
@@ -135,15 +123,15 @@ def test_the_reference_is_the_same_in_every_segment_or_absent():
     assert references(df, by="k") == [("g", k, "north") for k in (0, 1, 3)]
     absent = audit(df, by="k", ci=0.9).filter(k=2)
     assert absent.height == 3
-    assert all(own.is_null().all() for own in absent.select("^.*_(difference|ratio).*$"))
+    assert all(column.is_null().all() for column in absent.select("^.*_(difference|ratio).*$"))
 
 
 def test_a_difference_has_newcombes_interval():
     # 56 of 70 against 48 of 80, from Wilson's bounds (0.6918, 0.8770) and (0.4905, 0.7004).
     table = audit(counted(x=(56, 0, 14, 0), y=(48, 0, 32, 0)), metrics="recall", ci=0.95)
-    own, reference = table.select("^recall_difference.*$").rows()
+    group, reference = table.select("^recall_difference.*$").rows()
     se = (0.8 * 0.2 / 70 + 0.6 * 0.4 / 80) ** 0.5
-    assert own == pytest.approx((0.2, se, 0.0524, 0.3339), abs=1e-4)
+    assert group == pytest.approx((0.2, se, 0.0524, 0.3339), abs=1e-4)
     assert reference == (0, 0, 0, 0)
 
 
@@ -168,71 +156,88 @@ def test_a_rate_of_zero_has_a_ratio_only_above_the_line():
     ("favorable", "rates"), [("selected", (0.2, 0.5)), ("unselected", (0.8, 0.5))]
 )
 def test_the_impact_ratio_is_of_the_favourable_outcome(favorable, rates):
-    table = audit(counted(x=(1, 1, 3, 5), y=(6, 4, 2, 8)), favorable=favorable)
+    table = audit(
+        counted(x=(1, 1, 3, 5), y=(6, 4, 2, 8)), favorable=favorable, reference={"g": "y"}
+    )
     assert table["favorable_rate"].to_list() == pytest.approx(rates)
     assert table["impact_ratio"].to_list() == pytest.approx([rates[0] / rates[1], 1])
 
 
-def test_a_gap_that_cannot_be_measured_is_null():
-    table = audit(counted(x=(10, 5, 10, 25), y=(0, 10, 0, 40)))
-    assert table["recall"].to_list() == [0.5, None]
-    gaps = plm.fairness_gaps(table).row(0, named=True)
-    assert gaps["demographic_parity_difference"] == pytest.approx(0.1)
-    assert (gaps["groups"], gaps["groups_excluded"]) == (2, 1)
-    unknown = ["equal_opportunity_difference", "equalized_odds_difference", "roc_auc_range"]
-    assert [gaps[name] for name in unknown] == [None] * 3
+def approved(**groups):
+    """Rows from each group's numbers of approvals and refusals."""
+    return counted(**{name: (0, yes, 0, no) for name, (yes, no) in groups.items()})
 
 
-def test_a_tiny_group_keeps_its_row_and_is_counted_out_of_the_gaps():
-    table = audit(counted(x=(10, 5, 10, 10), y=(6, 9, 14, 1), z=(1, 0, 0, 1)))
-    assert table["n"].to_list() == [35, 30, 2]
-    for min_size, expected in {2: (0.7, 3, 0), 30: (0.2, 3, 1), 31: (None, 3, 2)}.items():
-        gaps = plm.fairness_gaps(table, min_size)
-        figures = gaps.select("equal_opportunity_difference", "groups", "groups_excluded")
-        assert figures.row(0) == pytest.approx(expected)
+def impact_ratios(df, **options):
+    return audit(df, favorable="selected", **options)["impact_ratio"].to_list()
 
 
-def test_a_gap_is_null_when_the_table_lacks_its_metric():
-    gaps = plm.fairness_gaps(audit(scored(), metrics="recall"))
-    measured = [own.name for own in gaps.select(pl.col(pl.Float64)) if not own.has_nulls()]
-    assert measured == ["equal_opportunity_difference", "equal_opportunity_ratio"]
+def test_the_four_fifths_rule_compares_with_the_best_treated_group():
+    df = approved(men=(7425, 2475), women=(5050, 5050))
+    table = audit(df, favorable="selected")
+    assert table["impact_ratio"].to_list() == pytest.approx([1, 2 / 3])
+    assert table["is_impact_reference"].to_list() == [True, False]
+    assert table["selection_rate_ratio"].to_list() == pytest.approx([1.5, 1])
+    assert impact_ratios(df, reference={"g": "women"}) == pytest.approx([1.5, 1])
 
 
-def test_lazy_gaps_have_a_schema_before_any_row_is_read():
-    df, reads = scored(), []
-    watched = pl.col("a").map_batches(lambda own: reads.append(len(own)) or own, pl.Float64)
-    call = partial(audit, sensitive=["g", ["g", "sex"]], by="k")
-    eager, lazy = (
-        plm.fairness_gaps(call(df)),
-        plm.fairness_gaps(call(df.lazy().with_columns(watched))),
-    )
-    assert eager.columns[:3] == ["slice", "k", "model"]
-    assert lazy.collect_schema() == eager.schema
-    assert not reads
-    assert_same(lazy, eager)
-    assert reads
+@pytest.mark.parametrize(
+    ("small", "large", "standard"),
+    [(30, 1470, 1.0), (29, 100, 0.5), (30, 1472, 0.5)],
+    ids=["just large enough", "under 30 rows", "under 2% of the rows"],
+)
+def test_a_small_group_does_not_set_the_standard(small, large, standard):
+    df = approved(large=(large // 2, large // 2), small=(small, 0))
+    expected = pytest.approx([0.5 / standard, 1 / standard])
+    assert impact_ratios(df) == expected
+    counts = df.group_by("g", "y", "a").len()
+    assert impact_ratios(counts, weight="len", weight_kind="frequency") == expected
 
 
-@pytest.mark.parametrize("lazy", [False, True])
-def test_gaps_of_a_filtered_table(lazy):
-    df, call = scored(), partial(audit, sensitive=["g", "sex"], by="k")
-    table = call(df.lazy() if lazy else df).filter(slice="sex")
-    gaps = plm.fairness_gaps(table)
-    assert isinstance(gaps, type(table))
-    assert_same(gaps, plm.fairness_gaps(call(df)).filter(slice="sex"))
-    assert split_keys(table.lazy().collect()) == (["k"], ["g", "sex"])
+def test_each_segment_and_model_has_its_best_treated_group_or_none():
+    segments = [
+        approved(x=(40, 10), y=(20, 30)),
+        approved(x=(10, 40), y=(25, 25)),
+        approved(x=(5, 5), y=(9, 1)),
+    ]
+    df = pl.concat(rows.with_columns(k=k, b=1 - pl.col("a")) for k, rows in enumerate(segments))
+    table = audit(df, scores=["a", "b"], by="k", favorable="selected")
+    ratios = dict(table.group_by("model").agg("impact_ratio").rows())
+    assert ratios["a"] == pytest.approx([1, 0.5, 0.4, 1, None, None])
+    assert ratios["b"] == pytest.approx([1 / 3, 1, 1, 0.625, None, None])
 
 
-def test_gaps_keep_a_segment_key_that_is_all_null():
-    table = audit(scored().with_columns(k=pl.lit(None, pl.String)), by="k")
-    assert plm.fairness_gaps(table).columns[:3] == ["slice", "k", "model"]
+def test_a_null_attribute_is_never_the_best_treated_group():
+    df = approved(x=(20, 20), y=(40, 0)).with_columns(pl.col("g").replace("y", None))
+    assert impact_ratios(df) == [1, 2]
+
+
+def test_without_a_label_there_are_selection_rates_and_impact_ratios():
+    options = {"favorable": "unselected", "weight": "w", "ci": 0.9}
+    table = audit(scored().drop("y"), label=None, **options)
+    assert not {"positives", "prevalence", "recall"} & set(table.columns)
+    unweighted = audit(scored().drop("y"), label=None, favorable="selected", ci=0.9)
+    assert_same(unweighted, audit(scored(), favorable="selected", ci=0.9)[unweighted.columns])
+    labelled = audit(scored(), **options)
+    assert_same(table["selection_rate", "impact_ratio"], labelled["selection_rate", "impact_ratio"])
+    assert plm.fairness_gaps(table)["demographic_parity_ratio"].item() < 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"sensitive": [[], "sex"]}, {"sensitive": ["g", "sex"], "by": "g"}]
+)
+def test_a_slice_with_one_group_has_no_subgroup_auc(options):
+    table = audit(scored(), metrics="bpsn_auc", ci=0.9, **options)
+    assert table["bpsn_auc"].is_null().to_list() == (table["slice"] != "sex").to_list()
 
 
 def test_a_group_whose_rows_are_all_dropped_keeps_its_row():
     df = scored().with_columns(pl.when(pl.col("g") != "west").then("a"))
-    call = partial(audit, metrics=["recall", *CROSSED], missing="drop", ci=0.9)
+    call = partial(audit, metrics=["recall", *SUBGROUP_AUCS], missing="drop", ci=0.9)
     for table in (call(df), call(df.filter(g="west"))):
-        assert table.filter(g="west").select("n", "recall", *CROSSED).rows() == [(0, *[None] * 3)]
+        assert table.filter(g="west").select("n", "recall", *SUBGROUP_AUCS).rows() == [
+            (0, *[None] * 3)
+        ]
 
 
 @pytest.mark.parametrize(
@@ -243,15 +248,12 @@ def test_a_group_whose_rows_are_all_dropped_keeps_its_row():
         ({"reference": "north"}, "Use a mapping"),
         ({"reference": {"sex": "M"}}, "no sensitive attribute"),
         ({"reference": {"g": "North"}}, "'North' for 'g', whose values are 'east', 'north'"),
-        ({"metrics": "bpsn"}, "Did you mean 'bpsn_auc'"),
+        ({"metrics": "bpsn_aux"}, "Did you mean 'bpsn_auc'"),
+        ({"label": None, "metrics": "recall"}, "'recall' needs `label`"),
+        ({"label": None, "metrics": "bnsp_auc"}, "'bnsp_auc' needs `label`"),
         ({"sensitive": []}, "`sensitive` is empty"),
     ],
 )
 def test_bad_input_is_explained(options, message):
     with pytest.raises(plm.InputError, match=message):
         audit(scored(100), **options)
-
-
-def test_gaps_need_a_table_from_fairness():
-    with pytest.raises(plm.InputError, match="Pass the result"):
-        plm.fairness_gaps(scored(10))

@@ -76,7 +76,8 @@ def pair_counts(job: Job, rows: Rows) -> dict[str | None, list[pl.DataFrame]]:
         for index, model in enumerate(models):
             own = block.of_model(index)
             own = replace(own, rows=rank(own, keep_row_index=True).annotate(rivals))
-            for name, keys in inner.items():
+            # A slice with no attribute of its own has one group, and so nothing outside it.
+            for name, keys in filter(lambda item: item[1], inner.items()):
                 for frame in within(own, keys, Plan(_sum_groups, needs_sort=True)):
                     frame = frame.with_columns(slice=pl.lit(name))
                     yield frame if long else frame.with_columns(model=pl.lit(model))

@@ -1,0 +1,63 @@
+"""Each group's differences and ratios to a reference group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from plmetrics.inference import contrasts
+from plmetrics.inference.contrasts import Estimate
+from plmetrics.inference.settings import SUFFIXES, Confidence
+
+
+@dataclass(frozen=True)
+class Disparity:
+    """A column that sets a group's metric against that of the row with `reference_flag`."""
+
+    name: str
+    metric: str
+    kind: str  # "difference" or "ratio"
+    reference_flag: str = "is_reference"
+
+
+def suffixes_for(confidence: Confidence | None) -> tuple[str, ...]:
+    """The suffixes of the columns that hold a value and its interval."""
+    return ("",) if confidence is None else ("", *SUFFIXES)
+
+
+def with_disparities(
+    table: pl.DataFrame,
+    segment: list[str],
+    disparities: Sequence[Disparity],
+    confidence: Confidence | None,
+) -> pl.DataFrame:
+    """Add the disparities to the table of one slice. `segment` is its `by` keys and `model`."""
+    suffixes = suffixes_for(confidence)
+    for flag in dict.fromkeys(disparity.reference_flag for disparity in disparities):
+        metrics = {each.metric for each in disparities if each.reference_flag == flag}
+        figures = pl.col([metric + suffix for metric in metrics for suffix in suffixes])
+        references = table.filter(flag).select(*segment, figures.name.prefix("reference:"))
+        table = table.join(references, segment, "left", nulls_equal=True, maintain_order="left")
+    return table.with_columns(
+        column for disparity in disparities for column in _columns(disparity, suffixes)
+    )
+
+
+def _columns(disparity: Disparity, suffixes: Sequence[str]) -> list[pl.Expr]:
+    group, reference = _estimate(disparity.metric), _estimate(f"reference:{disparity.metric}")
+    contrast = contrasts.ratio if disparity.kind == "ratio" else contrasts.difference
+    found = contrast(group, reference)
+    # The reference group does not differ from itself, however uncertain its value is.
+    no_error = pl.when(found.value.is_not_null()).then(0.0)
+    exact = Estimate(found.value, no_error, found.value, found.value)
+    return [
+        pl.when(disparity.reference_flag)
+        .then(of_reference)
+        .otherwise(of_others)
+        .alias(disparity.name + suffix)
+        for suffix, of_reference, of_others in zip(suffixes, exact, found, strict=False)
+    ]
+
+
+def _estimate(name: str) -> Estimate:
+    return Estimate(*(pl.col(name + suffix) for suffix in ("", *SUFFIXES)))

@@ -1,0 +1,69 @@
+"""Telling the `by` keys of a result table from the keys that its slices name."""
+
+import polars as pl
+
+from plmetrics.errors import InputError
+from plmetrics.inputs.values import column
+
+
+def split_keys(table: pl.DataFrame) -> tuple[list[str], list[str]]:
+    """The keys that no slice of a table names, and the others."""
+    keys = [name for name in table.columns[: table.columns.index("model")] if name != "slice"]
+    slices = table["slice"].unique().to_list() if "slice" in table.columns else []
+
+    def is_sliced(key: str) -> bool:
+        # A key of a slice that was filtered out of the table is left all null.
+        unused = bool(slices) and table[key].null_count() == table.height
+        return unused or any(_names(name, key) for name in slices)
+
+    sliced = [key for key in keys if is_sliced(key)]
+    return [key for key in keys if key not in sliced], sliced
+
+
+def _names(slice_name: str, key: str) -> bool:
+    return f",{key}," in f",{slice_name},"
+
+
+def segment_keys(audit: pl.DataFrame, metrics: list[str]) -> list[str]:
+    """The `by` keys of a table from `fairness`, of which some may be sensitive attributes too."""
+    by, sliced = split_keys(audit)
+    slices = audit["slice"].unique().to_list()
+    in_every_slice = []
+    for key in sliced:
+        others = [name for name in slices if not _names(name, key)]
+        if not others:
+            in_every_slice.append(key)
+        elif audit[key].filter(audit["slice"].is_in(others)).is_not_null().any():
+            by.append(key)
+
+    # `fairness` puts its `by` keys first, so take the fewest that agree with its comparisons.
+    for key in in_every_slice:
+        if "is_reference" not in audit.columns or not audit["is_reference"].any():
+            # With no reference rows to go by, only an attribute that stands alone is clear.
+            if any(_has_one_attribute(name, sliced, by) for name in slices):
+                break
+            raise InputError(
+                f"The table does not show whether {key!r} is one of its segment keys, as it lacks "
+                "its reference rows. Pass those keys as `by`, or an empty list if there are none."
+            )
+        if _agrees_with_comparisons(audit, by, metrics):
+            break
+        by.append(key)
+    return [name for name in audit.columns if name in by]
+
+
+def _has_one_attribute(slice_name: str, sliced: list[str], by: list[str]) -> bool:
+    return sum(_names(slice_name, key) and key not in by for key in sliced) == 1
+
+
+def _agrees_with_comparisons(audit: pl.DataFrame, by: list[str], metrics: list[str]) -> bool:
+    """Whether each segment of `by` has one reference at most, with which all are compared."""
+    segment = ["slice", *map(column, by), "model"]
+    is_reference = pl.col("is_reference")
+    contradictions = [is_reference.sum().over(segment) > 1]
+    for name in metrics:
+        if f"{name}_difference" in audit.columns:
+            measured = pl.col(name).is_not_null()
+            comparable = measured & (measured & is_reference).any().over(segment)
+            contradictions.append(comparable & pl.col(f"{name}_difference").is_null())
+    return not audit.select(pl.any_horizontal(contradictions).any()).item()
