@@ -1,27 +1,22 @@
-"""`compare`: paired tests of models against a baseline."""
+"""`compare`: tests of models against a baseline model, or against themselves on other rows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from plmetrics.counts.blocks import Block
-from plmetrics.counts.totals import count_cases
-from plmetrics.errors import InputError, check_choice, unknown
-from plmetrics.inference.paired import differences, holm
+from plmetrics.errors import InputError, check_choice
 from plmetrics.inference.settings import Confidence, Method
-from plmetrics.inputs.values import Missing, Threshold, as_value_of
-from plmetrics.metrics import Metric, parse_metrics
+from plmetrics.inference.verdicts import VerdictRule
+from plmetrics.inputs.values import Missing, Threshold
+from plmetrics.metrics import parse_metrics
+from plmetrics.tables.across import tests_across
 from plmetrics.tables.columns import size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.models import interleaved, numbered
 from plmetrics.tables.options import Models, Options, Slices, WeightKind
-from plmetrics.tables.pairing import models_in, pair_of, widened
-from plmetrics.tables.planning import plan_for
+from plmetrics.tables.pairing import paired_tests
 from plmetrics.tables.running import Rows, Table, table_of
 from plmetrics.tables.verb import verb
 
@@ -38,6 +33,8 @@ _FIGURES = (
     "p_value",
     "p_adjusted",
 )
+# What a paired test holds for each row and metric: the two models' influence values.
+_PAIRED_ROW_BYTES = 70
 
 
 @verb
@@ -48,10 +45,12 @@ def compare(
     *,
     by: Columns | None = None,
     slices: Slices | None = None,
+    across: Column | None = None,
     baseline: Any = None,
     metrics: str | Iterable[str] = ("roc_auc",),
     threshold: Threshold | None = None,
     id: Column | None = None,
+    margin: float | None = None,
     ci: float = 0.95,
     adjust: Literal["holm"] | None = "holm",
     ci_method: Method = "auto",
@@ -68,15 +67,19 @@ def compare(
     scratch: str | Path | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Table:
-    """Test each model against a baseline, on the rows that both score.
+    """Test each model against a baseline model or, with `across`, against itself on other rows.
 
-    `verdict` is `better` or `worse` where `p_adjusted` is below `1 - ci`, and otherwise
-    `inconclusive`. ROC AUC uses DeLong's paired test.
+    `verdict` is `better` or `worse` where `p_adjusted` is below `1 - ci`, `equivalent` where the
+    interval lies within `margin`, and otherwise `inconclusive`. It is null where there is no
+    difference to judge, as with no positives.
 
     Args:
-        baseline: The model to compare with; by default the first.
+        across: A key, such as a site, whose values are each compared with the baseline rows.
+        baseline: The model to compare with; by default the first. With `across`, a value of that
+            key (by default the first in sorted order), or a Boolean expression that picks the rows.
         metrics: The metrics to compare, with `threshold` as in `evaluate`.
         id: In long format, the column that pairs the models' rows within a segment.
+        margin: The least difference that matters. `better` and `worse` must be shown to exceed it.
         ci: The level of the interval for `difference`, and of the verdict.
         adjust: `"holm"` adjusts p-values for all tests in the table; `None` does not.
 
@@ -89,93 +92,28 @@ def compare(
         ('new', 0.333, 0.221, 'inconclusive')
     """
     check_choice("adjust", adjust, ("holm", None))
-    wanted, confidence = (
-        parse_metrics(metrics),
-        Confidence.asked(ci, ci_method, resamples, seed, cluster),
-    )
-    if confidence is None:
-        raise InputError("`ci` is None, and a verdict needs a level. Use one such as 0.95.")
-    job = Job(Options.among(locals()), None if id is None else {"id": id})
-    job.require(wanted, threshold, intervals=True)
-    dtype = job.layout.dtypes["model"] if job.long else pl.String()
-    baseline = as_value_of(baseline, dtype, "baseline", "model")
-    if job.long != (id is not None):
+    confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
+    rule = VerdictRule.asked(parse_metrics(metrics), confidence, margin, adjusts=adjust is not None)
+    if across is not None and id is not None:
         raise InputError(
-            "Long format needs `id`, the column that says which rows of the models belong together."
-            if job.long
-            else "`id` is for long format: one score column, and the key 'model' in `by`."
+            "`id` pairs the rows of two models, and `across` pairs none. Leave it out."
         )
-    if not job.long:
-        _baseline_index(job.rules.scores, baseline)
-    drops = job.rules.missing == "drop"
+    condition = baseline if isinstance(baseline, pl.Expr) else None
+    job = Job(Options.among(locals()), {"id": id, "reference": condition}, inner_key=across)
+    job.require(rule.metrics, threshold, intervals=True)
+
+    row_bytes = rule.confidence.row_bytes(rule.metrics)
+    if across is None:
+        tests, baseline_dtype = paired_tests(job, baseline, rule)
+        row_bytes += _PAIRED_ROW_BYTES * len(rule.metrics)
+    else:
+        tests, baseline_dtype = tests_across(job, baseline, rule)
 
     def produce(rows: Rows) -> Iterator[pl.DataFrame]:
-        models = models_in(rows.chunks) if job.long else pl.Series(job.rules.scores)
-        if models.is_empty():
-            return
-        base = _baseline_index(models.to_list(), baseline)
-        if job.long:
-            rows = rows.replaced(widened(rows.chunks, models, job.layout.names))
+        if frames := list(tests(rows)):
+            yield rule.judge(pl.concat(frames, how="diagonal_relaxed"))
 
-        def work(block: Block) -> Iterator[pl.DataFrame]:
-            tests = _tests(block, models, base, wanted, confidence, drops=drops)
-            return interleaved(block.groups, tests)
-
-        plan = replace(plan_for(work, wanted, confidence), all_models=True, measures=())
-        frames = list(rows.each_slice(plan))
-        if frames:
-            table = pl.concat(frames, how="diagonal")
-            adjusted = table["p_value"] if adjust is None else holm(table["p_value"])
-            yield table.with_columns(p_adjusted=adjusted).with_columns(verdict=_verdict(confidence))
-
-    columns = {"baseline": dtype, "metric": pl.String(), **size_columns(job)}
+    columns = {"baseline": baseline_dtype, "metric": pl.String(), **size_columns(job)}
     columns |= {**dict.fromkeys(_FIGURES, pl.Float64()), "verdict": pl.String()}
-    row_bytes = confidence.row_bytes(wanted) + 70 * len(wanted)
-    return table_of(job, columns, produce, row_bytes=row_bytes, rereads=job.long)
-
-
-def _baseline_index(models: Sequence[Any], baseline: Any) -> int:
-    if len(models) < 2:
-        raise InputError(
-            f"There is only the model {models[0]!r}, and `compare` needs two. Give more `scores`, "
-            "or long format with `by='model'` and `id`."
-        )
-    if baseline is not None and baseline not in models:
-        raise unknown("model for `baseline` called", str(baseline), map(str, models))
-    return 0 if baseline is None else models.index(baseline)
-
-
-def _tests(
-    block: Block,
-    models: pl.Series,
-    base: int,
-    metrics: list[Metric],
-    confidence: Confidence,
-    *,
-    drops: bool,
-) -> Iterator[pl.DataFrame]:
-    for index in range(len(models)):
-        if index == base:
-            continue
-        named = {
-            "model": pl.lit(models[index], models.dtype),
-            "baseline": pl.lit(models[base], models.dtype),
-        }
-        if drops:
-            unpaired = pl.col(f"score{index}").is_null() | pl.col(f"score{base}").is_null()
-            named["dropped"] = pl.lit(pl.Series(count_cases(block, {"rows": unpaired})["rows"]))
-        pair = block.map(partial(pair_of, index=index, baseline=base))
-        for metric, frame in zip(metrics, differences(pair, metrics, confidence), strict=True):
-            sign = {"higher": 1, "lower": -1, "neither": 0}[metric.definition.better]
-            gain = pl.col("difference") * sign
-            yield numbered(frame).with_columns(**named, metric=pl.lit(metric.name), gain=gain)
-
-
-def _verdict(confidence: Confidence) -> pl.Expr:
-    significant, gain = pl.col("p_adjusted") < 1 - confidence.level, pl.col("gain")
-    better = pl.when(significant & (gain > 0)).then(pl.lit("better"))
-    return (
-        better.when(significant & (gain < 0))
-        .then(pl.lit("worse"))
-        .otherwise(pl.lit("inconclusive"))
-    )
+    rereads = job.long or across is not None
+    return table_of(job, columns, produce, row_bytes=row_bytes, rereads=rereads)

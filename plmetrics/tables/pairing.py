@@ -1,15 +1,98 @@
-"""Bringing two models' scores of the same row side by side."""
+"""`compare` between models: testing each against the baseline, on the rows that both score."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-import numpy as np
 import polars as pl
 
-from plmetrics.counts.groups import find_groups, number_groups, sort_groups
-from plmetrics.errors import InputError
-from plmetrics.execution.chunks import Chunks
+from plmetrics.counts.blocks import Block
+from plmetrics.counts.totals import count_cases
+from plmetrics.errors import InputError, unknown
+from plmetrics.inference.estimates import estimate
+from plmetrics.inference.paired import differences
+from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.rows import MODEL_COLUMNS, of_model
+from plmetrics.inputs.values import as_value_of
+from plmetrics.metrics import Metric
+from plmetrics.tables.across import Tester
+from plmetrics.tables.job import Job
+from plmetrics.tables.long_format import widened
+from plmetrics.tables.models import interleaved, numbered
+from plmetrics.tables.planning import plan_for
+from plmetrics.tables.reference import distinct_values
+from plmetrics.tables.running import Rows
+
+
+def paired_tests(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, pl.DataType]:
+    """Check the call, and give the way to run its tests and the dtype of their `baseline`."""
+    if isinstance(baseline, pl.Expr):
+        raise InputError("`baseline` is an expression, which needs `across`. Or name a model.")
+    dtype = job.layout.dtypes["model"] if job.long else pl.String()
+    named = as_value_of(baseline, dtype, "baseline", "model")
+    has_id = "id" in job.layout.names
+    if job.long and not has_id:
+        raise InputError(
+            "Long format needs `id`, the column that says which rows of the models belong together."
+        )
+    if has_id and not job.long:
+        raise InputError("`id` is for long format: one score column, and the key 'model' in `by`.")
+    if not job.long:
+        _baseline_index(job.rules.scores, named)
+    counts_dropped = job.rules.missing == "drop"
+
+    def tests(rows: Rows) -> Iterator[pl.DataFrame]:
+        models = distinct_values(rows.chunks, "model") if job.long else pl.Series(job.rules.scores)
+        if models.is_empty():
+            return
+        index = _baseline_index(models.to_list(), named)
+        if job.long:
+            rows = rows.replaced(widened(rows.chunks, models, job.layout.names))
+
+        def work(block: Block) -> Iterator[pl.DataFrame]:
+            frames = _test_models(block, models, index, rule, counts_dropped=counts_dropped)
+            return interleaved(block.groups, frames)
+
+        plan = plan_for(work, rule.metrics, rule.confidence)
+        yield from rows.each_slice(replace(plan, all_models=True, measures=()))
+
+    return tests, dtype
+
+
+def _baseline_index(models: Sequence[Any], baseline: Any) -> int:
+    if len(models) < 2:
+        raise InputError(
+            f"There is only the model {models[0]!r}, and `compare` needs two. Give more `scores`, "
+            "or long format with `by='model'` and `id`. To compare one model on different rows, "
+            "use `across`."
+        )
+    if baseline is not None and baseline not in models:
+        raise unknown("model for `baseline` called", str(baseline), map(str, models))
+    return 0 if baseline is None else models.index(baseline)
+
+
+def _test_models(
+    block: Block, models: pl.Series, baseline: int, rule: VerdictRule, *, counts_dropped: bool
+) -> Iterator[pl.DataFrame]:
+    """Yield a row per group for each model but the baseline, and each metric."""
+    for index in range(len(models)):
+        if index == baseline:
+            continue
+        described = {
+            "model": pl.lit(models[index], models.dtype),
+            "baseline": pl.lit(models[baseline], models.dtype),
+        }
+        if counts_dropped:
+            unpaired = pl.col(f"score{index}").is_null() | pl.col(f"score{baseline}").is_null()
+            described["dropped"] = pl.lit(pl.Series(count_cases(block, {"rows": unpaired})["rows"]))
+        pair = block.map(partial(pair_of, index=index, baseline=baseline))
+        frames = differences(pair, [*rule.metrics], rule.confidence)
+        for metric, frame in zip(rule.metrics, frames, strict=True):
+            sum_se = _sum_se(pair, metric, rule)
+            yield numbered(frame).with_columns(
+                **described, metric=pl.lit(metric.name), sum_se=sum_se
+            )
 
 
 def pair_of(rows: pl.DataFrame, index: int, baseline: int) -> pl.DataFrame:
@@ -19,49 +102,14 @@ def pair_of(rows: pl.DataFrame, index: int, baseline: int) -> pl.DataFrame:
     return rows.drop_nulls("baseline_score") if rows["baseline_score"].has_nulls() else rows
 
 
-def models_in(rows: Chunks) -> pl.Series:
-    """The models of long-format rows, ascending."""
-    found = pl.concat(rows.compute(lambda chunk: chunk.select(pl.col("model").unique())))
-    return sort_groups(found.unique(), ["model"]).to_series()
-
-
-def widened(rows: Chunks, models: pl.Series, names: Mapping[str, str]) -> Chunks:
-    """Turn long-format rows into one row for each `id` and keys, with a score for each model."""
-    identity = [name for name in names if name.startswith("key")] + ["id"]
-
-    def widen(long: pl.DataFrame) -> pl.DataFrame:
-        if long["id"].has_nulls():
-            raise InputError(f"The id column {names['id']!r} has nulls. Give every row an id.")
-        number, wide = number_groups(long.select(identity))
-        model = find_groups(long.select("model"), models.to_frame()).to_numpy()
-        row = np.arange(long.height, dtype=np.int32)
-        at = np.full((len(models), wide.height), -1, np.int32)
-        at[model, number] = row
-        _refuse(long, pl.Series(at[model, number] != row), names, "is on several rows of one model")
-
-        # Label and weight come from a row that has a score, since a dropped one may lack them.
-        scored, chosen = long["score0"].is_not_null(), at.max(axis=0)
-        chosen[number[scored.to_numpy()]] = row[scored.to_numpy()]
-        shared = long.select(pl.col("^(label|weight|square|cluster)$")).gather(chosen)
-        for own in shared:
-            differs = scored & (long[own.name] != own.gather(number))
-            _refuse(long, differs, names, f"has another {own.name} in another model")
-        scores = long.select(pl.col("^(score|selected|probability)0$"))
-        for index, source in enumerate(at):
-            taken = scores.gather(pl.Series(source).set(pl.Series(source < 0), None))
-            shared = shared.hstack([own.alias(f"{own.name[:-1]}{index}") for own in taken])
-        return wide.drop("id").hstack(shared) if wide.width > 1 else shared
-
-    wide = rows.partitioned_by(identity).map(widen).stored()
-    # A wide row is as large as the long rows of all its models.
-    rows_per_task = wide.runner.rows if wide.single else wide.runner.rows * 8 // (7 + len(models))
-    return replace(wide, runner=replace(wide.runner, rows=max(rows_per_task, 1)))
-
-
-def _refuse(long: pl.DataFrame, faulty: pl.Series, names: Mapping[str, str], fault: str) -> None:
-    if faulty.any():
-        value, model = long.filter(faulty).select("id", "model").row(0)
-        raise InputError(
-            f"The id {value!r} in the column {names['id']!r} {fault} ({model!r}). An id must stand "
-            "for one case, on one row per model within a segment."
-        )
+def _sum_se(pair: Block, metric: Metric, rule: VerdictRule) -> pl.Expr:
+    """The standard error of the sum of the two values, which a metric with an ideal value needs."""
+    if metric.definition.ideal is None:
+        return pl.lit(None, pl.Float64)
+    as_model = pl.col("^baseline_.*$").name.replace("baseline_", "")
+    first, second = (
+        pl.lit(estimate(block, [metric], rule.confidence)[0][f"{metric.name}_se"])
+        for block in (pair, pair.map(lambda rows: rows.with_columns(as_model)))
+    )
+    # Var(a + b) + Var(a - b) = 2 Var(a) + 2 Var(b).
+    return (2 * first.pow(2) + 2 * second.pow(2) - pl.col("se").pow(2)).clip(lower_bound=0).sqrt()

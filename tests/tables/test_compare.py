@@ -103,7 +103,7 @@ def test_holm_adjusts_over_the_tests_that_are_defined():
     df = scored().with_columns(y=pl.when(g="west").then(0).otherwise("y"))
     call = partial(compare, df, scores=["a", "b", "c"], slices=[[], "g"], metrics=FEW[:2])
     assert call().filter(g="west").select("p_adjusted", "verdict").unique().rows() == [
-        (None, "inconclusive")
+        (None, None)
     ]
     tests = call().drop_nulls("p_value").sort("p_value")
     scaled = [min(p * (tests.height - rank), 1) for rank, p in enumerate(tests["p_value"])]
@@ -153,7 +153,7 @@ def test_each_pair_keeps_the_rows_that_both_models_score():
 def test_a_segment_that_one_model_never_scores_keeps_its_row():
     long = as_long(scored(), "ab").remove(g="west", model="b")
     west = compare_long(long, metrics=FEW).filter(g="west")
-    assert west.select("n", "difference", "verdict").rows() == [(0, None, "inconclusive")] * 6
+    assert west.select("n", "difference", "verdict").rows() == [(0, None, None)] * 6
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,76 @@
+"""How much a metric's true value varies from period to period, beyond its sampling error.
+
+On large data the sampling error is tiny, and two ordinary days differ by many times as much. A
+period is therefore judged as a new draw from the periods of the reference: the prediction
+interval of a random-effects model (Higgins, Thompson and Spiegelhalter 2009).
+
+The tables here have a row for each period of each `series`, in the order of time.
+"""
+
+import polars as pl
+
+from plmetrics.inference.unpaired import BASELINE, ESTIMATE, NORMAL_FREEDOM
+
+# With fewer periods, one unusual period sways the median of the steps between them.
+FEWEST_PERIODS = 6
+# The spread of two or three periods is so doubtful that, taken strictly, it would excuse even a
+# collapse. The floor trades that for a few more false alarms on such short references.
+_LEAST_FREEDOM = 4
+# For normal values: the median absolute deviation, in standard deviations...
+_MEDIAN_DEVIATION = 0.6745
+# ...and about how many degrees of freedom each step adds to an estimate made from that median.
+_FREEDOM_PER_STEP = 0.3
+
+
+def variance_from_steps(value: pl.Expr, sampling_variance: pl.Expr) -> pl.Expr:
+    """The variance between periods, from the steps between neighbours, in one series.
+
+    Medians make it blind to a shift, a steady trend and a few unusual periods.
+    """
+    steps = value.drop_nulls().diff()
+    deviation = (steps - steps.median()).abs().median() / _MEDIAN_DEVIATION
+    # A step has the variance of two periods.
+    return (deviation.pow(2) / 2 - sampling_variance.median()).clip(lower_bound=0)
+
+
+def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
+    """Add the `extra_variance` and `freedom` that `unpaired_tests` reads.
+
+    The spread is that of the periods with `is_reference`. Where there are not two of them, it
+    comes from the steps between all periods, and in a short series there is none.
+    """
+    informs = pl.col("is_reference") & ESTIMATE.se.is_not_null() & BASELINE.se.is_not_null()
+    rows = pl.when(informs).then(pl.col("n"))
+    table = table.with_columns(share=rows / rows.sum().over("series"))
+
+    # The method of moments. A reference period is a `share` of the pooled reference, so its squared
+    # deviation from that has the mean: sampling + (1 - 2 share + sum of share²) * between.
+    share, covariance = pl.col("share"), pl.col("covariance")
+    concentration = share.pow(2).sum()
+    # Clusters bring a covariance. Without them it is that of a part with its whole.
+    overlap = pl.when(covariance != 0).then(covariance).otherwise(share * ESTIMATE.se.pow(2))
+    sampling = ESTIMATE.se.pow(2) + BASELINE.se.pow(2) - 2 * overlap
+    excess = (share * ((ESTIMATE.value - BASELINE.value).pow(2) - sampling)).sum()
+    between = (excess / (1 - concentration)).clip(lower_bound=0)
+
+    periods = ESTIMATE.se.count()
+    has_reference, is_long = share.count() >= 2, periods >= FEWEST_PERIODS
+    extra_variance = (
+        # The new period has the variance `between`, and the reference a part of it.
+        pl.when(has_reference)
+        .then(between * (1 + concentration))
+        .when(is_long)
+        .then(2 * variance_from_steps(ESTIMATE.value, ESTIMATE.se.pow(2)))
+        .otherwise(0.0)
+    )
+    freedom = (
+        pl.when(has_reference)
+        .then(1 / concentration - 1)
+        .when(is_long)
+        .then(_FREEDOM_PER_STEP * periods)
+        .otherwise(NORMAL_FREEDOM)
+    )
+    spreads = table.group_by("series").agg(
+        extra_variance=extra_variance, freedom=freedom.clip(lower_bound=_LEAST_FREEDOM)
+    )
+    return table.drop("share").join(spreads, "series", "left", maintain_order="left")

@@ -1,0 +1,143 @@
+"""The verdict on a difference: one rule for models, for sets of rows and for periods.
+
+It reads a table of tests, with the columns `metric`, `n`, `positives`, `value`, `baseline_value`,
+`difference`, `lower`, `upper` and `p_value`. A metric that has an ideal value also needs `sum_se`,
+the standard error of `value + baseline_value`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self
+
+import polars as pl
+
+from plmetrics.errors import InputError
+from plmetrics.inference.settings import Confidence
+from plmetrics.metrics import Metric
+
+# Two models that agree on every row have an interval of no width, however few the rows are. That
+# counts as evidence only from so many rows of the rarer class.
+_ROWS_TO_TRUST_AGREEMENT = 30
+_SIGNS = {"higher": 1.0, "lower": -1.0, "neither": 0.0}
+
+_DIFFERENCE, _LOWER, _UPPER = pl.col("difference"), pl.col("lower"), pl.col("upper")
+
+
+def normal_p_value(deviate: pl.Expr) -> pl.Expr:
+    """The chance that a standard normal value is further from 0 than `deviate`."""
+    return (deviate.abs() / math.sqrt(2)).erfc()
+
+
+def holm(p_value: pl.Expr) -> pl.Expr:
+    """Adjust p-values for the number of them that are not null (Holm 1979)."""
+    order = p_value.arg_sort(nulls_last=True)
+    tests_left = p_value.count().cast(pl.Int64) - pl.int_range(pl.len())
+    ascending = (p_value.gather(order) * tests_left).cum_max().clip(upper_bound=1)
+    return ascending.gather(order.arg_sort())
+
+
+@dataclass(frozen=True)
+class VerdictRule:
+    """What a difference must show to be called `better`, `worse` or `equivalent`."""
+
+    metrics: Sequence[Metric]
+    confidence: Confidence
+    margin: float | None
+    adjusts: bool
+
+    @classmethod
+    def asked(
+        cls,
+        metrics: Sequence[Metric],
+        confidence: Confidence | None,
+        margin: float | None,
+        *,
+        adjusts: bool = True,
+    ) -> Self:
+        """Check the keywords `ci` and `margin`."""
+        if confidence is None:
+            raise InputError("`ci` is None, and a verdict needs a level. Use one such as 0.95.")
+        if margin is None:
+            return cls(metrics, confidence, None, adjusts)
+        if isinstance(margin, bool) or not isinstance(margin, Real) or not 0 <= margin < math.inf:
+            raise InputError(
+                f"`margin` is {margin!r}. Use the least difference that matters, as a number that "
+                "is not negative, such as 0.01."
+            )
+        return cls(metrics, confidence, float(margin), adjusts)
+
+    def judge(self, tests: pl.DataFrame, family: str | None = None) -> pl.DataFrame:
+        """Add `p_adjusted` and `verdict`. Tests that share `family`, or all, are adjusted as one."""
+        tests = tests.with_columns(p_adjusted=self._p_beyond_margin(), gain=self._gain())
+        if self.adjusts:
+            adjusted = holm(pl.col("p_adjusted"))
+            tests = tests.with_columns(adjusted if family is None else adjusted.over(family))
+        significant, gain = pl.col("p_adjusted") < 1 - self.confidence.level, pl.col("gain")
+        verdict = (
+            pl.when(_DIFFERENCE.is_null())
+            .then(None)
+            .when(significant & (gain > 0))
+            .then(pl.lit("better"))
+            .when(significant & (gain < 0))
+            .then(pl.lit("worse"))
+            .when(self._is_equivalent())
+            .then(pl.lit("equivalent"))
+            .otherwise(pl.lit("inconclusive"))
+        )
+        return tests.with_columns(verdict=verdict).drop("gain")
+
+    def _ideal(self) -> pl.Expr | None:
+        """Each row's ideal value, or None if no metric has one."""
+        ideals = {
+            metric.name: float(metric.definition.ideal)
+            for metric in self.metrics
+            if metric.definition.ideal is not None
+        }
+        return pl.col("metric").replace_strict(ideals, default=None) if ideals else None
+
+    def _gain(self) -> pl.Expr:
+        """The difference, signed so that more is better."""
+        signs = {metric.name: _SIGNS[metric.definition.better] for metric in self.metrics}
+        gain = _DIFFERENCE * pl.col("metric").replace_strict(signs)
+        if (ideal := self._ideal()) is None:
+            return gain
+        return pl.coalesce(
+            (pl.col("baseline_value") - ideal).abs() - (pl.col("value") - ideal).abs(), gain
+        )
+
+    def _p_beyond_margin(self) -> pl.Expr:
+        """The p-value for the claim that the gain or the loss is larger than the margin."""
+        margin, p_value = self.margin or 0.0, pl.col("p_value")
+
+        def also_requiring(distance: pl.Expr, se: pl.Expr) -> pl.Expr:
+            # A claim made of two claims is as doubtful as the more doubtful of them.
+            excess = (distance.abs() - margin).clip(lower_bound=0)
+            second = normal_p_value(excess / se).fill_nan(1.0)
+            return pl.when(p_value.is_not_null()).then(pl.max_horizontal(p_value, second))
+
+        if margin > 0:
+            # The standard error that the interval implies on its side towards zero. With it, a
+            # test is significant exactly when its interval lies beyond the margin.
+            near_bound = pl.when(_DIFFERENCE > 0).then(_LOWER).otherwise(_UPPER)
+            p_value = also_requiring(
+                _DIFFERENCE, (_DIFFERENCE - near_bound).abs() / self.confidence.z
+            )
+        if (ideal := self._ideal()) is not None:
+            # For distances a and b from the ideal, |a| - |b| is as large as the smaller of a - b
+            # and a + b, and its sign is that of their product. So both must be shown.
+            summed = pl.col("value") + pl.col("baseline_value") - 2 * ideal
+            p_value = also_requiring(summed, pl.col("sum_se"))
+        return p_value
+
+    def _is_equivalent(self) -> pl.Expr:
+        if self.margin is None:
+            return pl.lit(value=False)
+        positives, negatives = pl.col("positives"), pl.col("n") - pl.col("positives")
+        # A class that is absent does not count: recall, for one, needs no negatives.
+        rarer_rows = pl.min_horizontal(
+            pl.when(rows > 0).then(rows) for rows in (positives, negatives)
+        )
+        trusted = (_UPPER > _LOWER) | (rarer_rows >= _ROWS_TO_TRUST_AGREEMENT)
+        return trusted & (-self.margin <= _LOWER) & (self.margin >= _UPPER)

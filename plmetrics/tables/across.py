@@ -1,0 +1,63 @@
+"""`compare(across=)`: testing each model against itself on other rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+
+from plmetrics.errors import InputError, listing
+from plmetrics.inference.unpaired import NORMAL_FREEDOM, unpaired_tests
+from plmetrics.inference.verdicts import VerdictRule
+from plmetrics.inputs.values import as_value_of
+from plmetrics.tables import reference
+from plmetrics.tables.job import Job
+from plmetrics.tables.reference import REFERENCE
+from plmetrics.tables.running import Rows
+
+# Yields the tests of a job's rows.
+Tester = Callable[[Rows], Iterator[pl.DataFrame]]
+
+
+def tests_across(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, pl.DataType]:
+    """Check the call, and give the way to run its tests and the dtype of their `baseline`."""
+    reference.refuse_counts(rule.metrics)
+    reference.check_reference(job, "baseline")
+    key, by_condition = job.layout.names["inner"], isinstance(baseline, pl.Expr)
+    dtype = pl.String() if by_condition else job.layout.dtypes["inner"]
+    named = None if by_condition else as_value_of(baseline, dtype, "baseline", key)
+
+    def tests(rows: Rows) -> Iterator[pl.DataFrame]:
+        values = reference.distinct_values(rows.chunks, "inner")
+        if values.is_empty():
+            return
+        if by_condition:
+            shown = pl.lit("reference")
+            rows = reference.with_reference(rows, REFERENCE)
+            reference.require_reference(rows, "baseline")
+        else:
+            shown = pl.lit(_baseline_value(values, named, key)).first()
+            rows = reference.with_reference(rows, pl.col("inner").eq_missing(shown))
+
+        others = reference.only(rows, ~REFERENCE)
+        for name in job.slices:
+            table = reference.beside_reference(rows, others, name, [*rule.metrics], rule.confidence)
+            if table is not None:
+                table = table.with_columns(
+                    baseline=shown, extra_variance=0.0, freedom=NORMAL_FREEDOM
+                )
+                yield unpaired_tests(table, rule.confidence)
+
+    return tests, dtype
+
+
+def _baseline_value(values: pl.Series, named: Any, key: str) -> pl.Series:
+    """The value that is named, or else the first, as a series of one."""
+    if named is None:
+        return values.head(1)
+    found = values.filter(values == pl.Series([named]).cast(values.dtype))
+    if found.is_empty():
+        raise InputError(
+            f"`baseline` is {named!r}, and the column {key!r} has the values "
+            f"{listing(values.head(13), 12)}. Use one of those."
+        )
+    return found
