@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
+from plmetrics.counts.fitting import fit
 from plmetrics.counts.ranking import Ranking, rank
 from plmetrics.counts.table import SQUARED, Columns
 from plmetrics.counts.totals import (
@@ -18,7 +19,7 @@ from plmetrics.counts.totals import (
     weighted,
 )
 from plmetrics.execution.arrays import Floats
-from plmetrics.metrics.definition import CLASSES, Metric, RowTerm, StepTerm, terms_of
+from plmetrics.metrics.definition import CLASSES, FittedTerm, Metric, RowTerm, StepTerm, terms_of
 
 
 @dataclass(frozen=True)
@@ -78,4 +79,6 @@ def measure(
             values[term.name] = value
         else:
             sums[term.name] = binned_magnitudes(block, value, term.bins)
-    return Measured(block, sums | (sum_rows(block, values) if values else {}), ranking)
+    sums |= sum_rows(block, values) if values else {}
+    sums |= fit(block, terms_of(metrics, FittedTerm), sums)
+    return Measured(block, sums, ranking)

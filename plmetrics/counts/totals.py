@@ -111,7 +111,7 @@ def sum_cells(
 @lru_cache(maxsize=256)
 def reads_score(term: RowTerm) -> bool:
     """Whether a term depends on more than a row's cell of the confusion matrix."""
-    return "probability" in term.of(ROW).meta.root_names()
+    return not {"probability", "cutoff"}.isdisjoint(term.of(ROW).meta.root_names())
 
 
 @lru_cache(maxsize=256)
