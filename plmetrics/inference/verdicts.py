@@ -69,7 +69,7 @@ class VerdictRule:
         return cls(metrics, confidence, float(margin), adjusts)
 
     def judge(self, tests: pl.DataFrame, family: str | None = None) -> pl.DataFrame:
-        """Add `p_adjusted` and `verdict`. Tests that share `family`, or all, are adjusted as one."""
+        """Add `p_adjusted` and `verdict`. Each `family` of tests is adjusted apart."""
         tests = tests.with_columns(p_adjusted=self._p_beyond_margin(), gain=self._gain())
         if self.adjusts:
             adjusted = holm(pl.col("p_adjusted"))

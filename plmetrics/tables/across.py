@@ -18,7 +18,7 @@ from plmetrics.tables.running import Rows
 Tester = Callable[[Rows], Iterator[pl.DataFrame]]
 
 
-def tests_across(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, pl.DataType]:
+def unpaired_tester(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, pl.DataType]:
     """Check the call, and give the way to run its tests and the dtype of their `baseline`."""
     reference.refuse_counts(rule.metrics)
     reference.check_reference(job, "baseline")

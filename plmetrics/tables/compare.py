@@ -11,12 +11,12 @@ from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics import parse_metrics
-from plmetrics.tables.across import tests_across
+from plmetrics.tables.across import unpaired_tester
 from plmetrics.tables.columns import size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.options import Models, Options, Slices, WeightKind
-from plmetrics.tables.pairing import paired_tests
+from plmetrics.tables.pairing import paired_tester
 from plmetrics.tables.running import Rows, Table, table_of
 from plmetrics.tables.verb import verb
 
@@ -104,10 +104,10 @@ def compare(
 
     row_bytes = rule.confidence.row_bytes(rule.metrics)
     if across is None:
-        tests, baseline_dtype = paired_tests(job, baseline, rule)
+        tests, baseline_dtype = paired_tester(job, baseline, rule)
         row_bytes += _PAIRED_ROW_BYTES * len(rule.metrics)
     else:
-        tests, baseline_dtype = tests_across(job, baseline, rule)
+        tests, baseline_dtype = unpaired_tester(job, baseline, rule)
 
     def produce(rows: Rows) -> Iterator[pl.DataFrame]:
         if frames := list(tests(rows)):

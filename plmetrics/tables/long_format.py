@@ -1,4 +1,4 @@
-"""Turning long-format rows into wide ones, so that the models' scores of a case are side by side."""
+"""Turning long-format rows into wide ones, with the models' scores of a case side by side."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -88,9 +88,8 @@ def monitor(
     Examples:
         >>> df = pl.DataFrame({"week": range(8), "caught": [90, 92, 89, 91, 70, 68, 71, 69]})
         >>> df = df.join(pl.DataFrame({"case": range(100), "y": True}), how="cross")
-        >>> table = plm.monitor(
-        ...     df, "y", pl.col("case") < pl.col("caught"), time="week", every=None, metrics="recall"
-        ... )
+        >>> alert = pl.col("case") < pl.col("caught")
+        >>> table = plm.monitor(df, "y", alert, time="week", every=None, metrics="recall")
         >>> table.select("period", "value", "reference_value", "changed_at").row(-1)
         (7, 0.69, 0.91, 4)
     """

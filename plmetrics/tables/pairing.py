@@ -25,7 +25,7 @@ from plmetrics.tables.reference import distinct_values
 from plmetrics.tables.running import Rows
 
 
-def paired_tests(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, pl.DataType]:
+def paired_tester(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, pl.DataType]:
     """Check the call, and give the way to run its tests and the dtype of their `baseline`."""
     if isinstance(baseline, pl.Expr):
         raise InputError("`baseline` is an expression, which needs `across`. Or name a model.")

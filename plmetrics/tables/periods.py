@@ -26,13 +26,13 @@ class Periods:
             return
         if not isinstance(self.dtype, pl.Date | pl.Datetime):
             raise InputError(
-                f"The time column {self.name!r} has dtype {self.dtype}, which `every` cannot divide "
-                "into periods. Convert it to dates, or set `every` to None to make each of its "
-                "values a period."
+                f"The time column {self.name!r} has dtype {self.dtype}, which `every` cannot "
+                "divide into periods. Convert it to dates, or set `every` to None to make each of "
+                "its values a period."
             )
         if not _is_length(self.every):
             raise InputError(
-                f"`every` is {self.every!r}. Use a length of time such as '6h', '1d', '1w' or '1mo'."
+                f"`every` is {self.every!r}. Use a length such as '6h', '1d', '1w' or '1mo'."
             )
 
     def assign(self, rows: pl.DataFrame) -> pl.DataFrame:
