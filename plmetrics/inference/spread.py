@@ -13,6 +13,8 @@ from plmetrics.inference.unpaired import BASELINE, ESTIMATE, NORMAL_FREEDOM
 
 # With fewer periods, one unusual period sways the median of the steps between them.
 FEWEST_PERIODS = 6
+# Two periods are too often alike by luck to stand for the spread alone.
+_ENOUGH_REFERENCES = 3
 # The spread of two or three periods is so doubtful that, taken strictly, it would excuse even a
 # collapse. The floor trades that for a few more false alarms on such short references.
 _LEAST_FREEDOM = 4
@@ -36,8 +38,8 @@ def variance_from_steps(value: pl.Expr, sampling_variance: pl.Expr) -> pl.Expr:
 def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
     """Add the `extra_variance` and `freedom` that `unpaired_tests` reads.
 
-    The spread is that of the periods with `is_reference`. Where there are not two of them, it
-    comes from the steps between all periods, and in a short series there is none.
+    The spread is that of the periods with `is_reference`. Where those are too few, it is at least
+    what the steps between all periods show. A short series with one such period has none.
     """
     informs = pl.col("is_reference") & ESTIMATE.se.is_not_null() & BASELINE.se.is_not_null()
     rows = pl.when(informs).then(pl.col("n"))
@@ -53,21 +55,17 @@ def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
     excess = (share * ((ESTIMATE.value - BASELINE.value).pow(2) - sampling)).sum()
     between = (excess / (1 - concentration)).clip(lower_bound=0)
 
-    periods = ESTIMATE.se.count()
-    has_reference, is_long = share.count() >= 2, periods >= FEWEST_PERIODS
-    extra_variance = (
-        # The new period has the variance `between`, and the reference a part of it.
-        pl.when(has_reference)
-        .then(between * (1 + concentration))
-        .when(is_long)
-        .then(2 * variance_from_steps(ESTIMATE.value, ESTIMATE.se.pow(2)))
-        .otherwise(0.0)
-    )
+    # The new period has the variance `between`, and the pooled reference a part of it.
+    references, periods = share.count(), ESTIMATE.se.count()
+    from_reference = pl.when(references >= 2).then(between * (1 + concentration))
+    needs_steps = (references < _ENOUGH_REFERENCES) & (periods >= FEWEST_PERIODS)
+    from_steps = pl.when(needs_steps).then(2 * variance_from_steps(ESTIMATE.value, ESTIMATE.se.pow(2)))
+    extra_variance = pl.max_horizontal(from_reference, from_steps, 0.0)
     freedom = (
-        pl.when(has_reference)
-        .then(1 / concentration - 1)
-        .when(is_long)
+        pl.when(needs_steps)
         .then(_FREEDOM_PER_STEP * periods)
+        .when(references >= 2)
+        .then(1 / concentration - 1)
         .otherwise(NORMAL_FREEDOM)
     )
     spreads = table.group_by("series").agg(
