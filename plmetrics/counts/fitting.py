@@ -8,7 +8,7 @@ rows are. Each group's model is
 where `centre` is a logit among the group's, which keeps the two coefficients well conditioned.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -56,20 +56,18 @@ def fit(block: Block, terms: Iterable[FittedTerm], sums: Columns) -> dict[str, F
     return fitted
 
 
-def influence(
-    term: FittedTerm, sums: Columns, row: Row, name: str
-) -> tuple[pl.Expr, dict[str, Floats]]:
-    """The derivative of a fitted term by a row's weight, and the columns that it reads.
+def influence(term: FittedTerm, fitted: Callable[[str], pl.Expr], row: Row) -> pl.Expr:
+    """The derivative of a fitted term by a row's weight.
 
-    Those have a value for each group, and names that start with `name`. The sum of its squares
-    over the rows is the sandwich estimate of the variance (White 1980).
+    `fitted` gives each row its group's value of one of the results of `fit`. The sum of the
+    derivative's squares over the rows is the sandwich estimate of the variance (White 1980).
     """
     parts = ("intercept", "slope", "centre", "information")
-    intercept, slope, centre, information = (pl.col(f"{name}:{part}") for part in parts)
+    intercept, slope, centre, information = (fitted(f"{term.name}:{part}") for part in parts)
     centred = logit(row.probability) - centre
     residual = row.label.cast(pl.Float64) - 1 / (1 + (-intercept - slope * centred).exp())
     gradient = residual * centred if term.coefficient == "slope" else residual
-    return gradient / information, {f"{name}:{part}": sums[f"{term.name}:{part}"] for part in parts}
+    return gradient / information
 
 
 def _with_logits(rows: pl.DataFrame) -> pl.DataFrame:

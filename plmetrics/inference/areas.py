@@ -27,7 +27,7 @@ _PRIOR_ROWS = 10
 
 
 def roc_interval(
-    value: Floats, variance: Floats, sizes: tuple[Floats, Floats], prior: Prior, z: float
+    value: Floats, variance: Floats, sizes: tuple[Floats, Floats], prior: Prior, z: float | Floats
 ) -> tuple[Floats, Floats]:
     """Bound a ROC area. Only the rows where the classes overlap say much about its variance."""
     rows = np.minimum(*sizes) * 4 * value * (1 - value)
@@ -35,7 +35,7 @@ def roc_interval(
 
 
 def precision_interval(
-    measured: Measured, value: Floats, variance: Floats, prior: Prior, z: float
+    measured: Measured, value: Floats, variance: Floats, prior: Prior, z: float | Floats
 ) -> tuple[Floats, Floats]:
     """Bound average precision, which overstates the truth on few rows.
 
@@ -71,7 +71,7 @@ def _bounds(
     sizes: tuple[Floats, Floats],
     rows: Floats,
     prior: Prior,
-    z: float,
+    z: float | Floats,
 ) -> tuple[Floats, Floats]:
     """Search outwards from `value`, by bisection, for the furthest candidates that are plausible.
 

@@ -1,12 +1,15 @@
-"""Differences and ratios between independent groups, with intervals built from the groups' own.
+"""Differences and ratios of two estimates, with intervals built from the estimates' intervals.
 
-This is the method of variance estimates recovery (Newcombe 1998; Donner and Zou 2012). It keeps
-the asymmetry of each group's interval, and so holds up on small groups and extreme rates.
+This is the method of variance estimates recovery (Newcombe 1998; Donner and Zou 2012): the
+distance from an estimate to a bound gives its variance near that bound. It keeps the asymmetry of
+each interval, and so holds up on small groups and extreme rates.
 """
 
 from typing import NamedTuple
 
 import polars as pl
+
+Correlation = pl.Expr | float
 
 
 class Estimate(NamedTuple):
@@ -18,38 +21,47 @@ class Estimate(NamedTuple):
     upper: pl.Expr
 
 
-def _hypot(first: pl.Expr, second: pl.Expr) -> pl.Expr:
-    return (first.pow(2) + second.pow(2)).sqrt()
+def _combined(first: pl.Expr, second: pl.Expr, correlation: Correlation) -> pl.Expr:
+    """The standard error of a difference, from those of its two sides, or any multiple of them."""
+    return ((first - second).pow(2) + 2 * (1 - correlation) * first * second).sqrt()
 
 
-def difference(own: Estimate, other: Estimate) -> Estimate:
-    """`own` minus `other`."""
-    value = own.value - other.value
+def difference(first: Estimate, second: Estimate, correlation: Correlation = 0.0) -> Estimate:
+    """`first` minus `second`."""
+    value = first.value - second.value
     return Estimate(
         value,
-        _hypot(own.se, other.se),
-        value - _hypot(own.value - own.lower, other.upper - other.value),
-        value + _hypot(own.upper - own.value, other.value - other.lower),
+        _combined(first.se, second.se, correlation),
+        value - _combined(first.value - first.lower, second.upper - second.value, correlation),
+        value + _combined(first.upper - first.value, second.value - second.lower, correlation),
     )
 
 
-def ratio(own: Estimate, other: Estimate) -> Estimate:
-    """`own` over `other`. A bound is null where the intervals do not limit it."""
-    value = pl.when(other.value != 0).then(own.value / other.value)
-    product = own.value * other.value
+def ratio(top: Estimate, bottom: Estimate, correlation: Correlation = 0.0) -> Estimate:
+    """`top` over `bottom`. A bound is null where the intervals do not limit it.
 
-    def pull(estimate: Estimate, bound: pl.Expr) -> pl.Expr:
-        return bound * (2 * estimate.value - bound)
+    As in Fieller's theorem, the bounds are the ratios r at which the interval for
+    `top - r * bottom` ends at 0. Each is a root of `a r^2 - 2 b r + c`.
+    """
 
-    def root(first: pl.Expr, second: pl.Expr) -> pl.Expr:
-        return product + (product.pow(2) - pull(own, first) * pull(other, second)).clip(0).sqrt()
+    def quadratic(top_bound: pl.Expr, bottom_bound: pl.Expr) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+        """The coefficients `a` and `c`, and `b + sqrt(b^2 - a c)`."""
+        reaches = ((top.value - top_bound) * (bottom.value - bottom_bound)).abs()
+        a = bottom_bound * (2 * bottom.value - bottom_bound)
+        b = top.value * bottom.value - correlation * reaches
+        c = top_bound * (2 * top.value - top_bound)
+        return a, c, b + (b.pow(2) - a * c).clip(0).sqrt()
 
-    lower = (pull(own, own.lower) / root(own.lower, other.upper)).fill_nan(0.0)
-    upper = root(own.upper, other.lower) / pull(other, other.lower)
-    signed = (own.lower >= 0) & (other.lower >= 0) & (other.value > 0)
+    value = pl.when(bottom.value != 0).then(top.value / bottom.value)
+    # The smaller root, in the form that does not divide by `a`, which may be 0 or below.
+    _, c, root = quadratic(top.lower, bottom.upper)
+    lower = (c / root).fill_nan(0.0)
+    a, _, root = quadratic(top.upper, bottom.lower)
+    upper = root / a
+    not_negative = (top.lower >= 0) & (bottom.lower >= 0) & (bottom.value > 0)
     return Estimate(
         value,
-        _hypot(own.se, value * other.se) / other.value.abs(),
-        pl.when(signed).then(lower),
-        pl.when(signed & (other.lower > 0)).then(upper),
+        _combined(top.se, value.abs() * bottom.se, value.sign() * correlation) / bottom.value.abs(),
+        pl.when(not_negative).then(lower),
+        pl.when(not_negative & (bottom.lower > 0)).then(upper),
     )

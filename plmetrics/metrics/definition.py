@@ -96,6 +96,14 @@ class Mean:
 
 
 @dataclass(frozen=True, eq=False)
+class Ratio:
+    """Intervals for a ratio of two shares, from the intervals of those."""
+
+    numerator: "Metric"
+    denominator: "Metric"
+
+
+@dataclass(frozen=True, eq=False)
 class Fitted:
     """Intervals for a fitted coefficient, from each row's influence on the fit."""
 
@@ -127,7 +135,7 @@ class Formula:
 
     value: pl.Expr
     terms: tuple[Term, ...]
-    uncertainty: Rate | Mean | Fitted | Influence | None = None
+    uncertainty: Rate | Mean | Ratio | Fitted | Influence | None = None
 
 
 @dataclass(frozen=True)
@@ -233,6 +241,11 @@ def metric(
 def unlisted(name: str, kind: Kind, formula: Formula) -> Metric:
     """Make a metric in [0, 1] that tables show, but that is not asked for by name."""
     return Metric(name, Definition(name, kind, "neither", (0, 1), None, lambda: formula), formula)
+
+
+def ratio_of(kind: Kind, **shares: Formula) -> Ratio:
+    """Describe the uncertainty of a ratio: name its numerator, and then its denominator."""
+    return Ratio(*(unlisted(f"share:{name}", kind, share) for name, share in shares.items()))
 
 
 def number(name: str, valid: str, accept: Callable[[float], bool], example: str) -> Parameter:

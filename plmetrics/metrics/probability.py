@@ -14,11 +14,13 @@ from plmetrics.metrics.definition import (
     N,
     P,
     Parameter,
+    Ratio,
     Row,
     RowTerm,
     metric,
     unlisted,
 )
+from plmetrics.metrics.threshold import PREVALENCE
 
 MOST_BINS = 10_000
 
@@ -81,7 +83,8 @@ MEAN_SCORE = unlisted("mean_score", "probability", mean("score_sum", lambda row:
 def observed_to_expected() -> Formula:
     """The positives over the sum of the scores. Above 1, the scores are too low on the whole."""
     (expected,) = MEAN_SCORE.formula.terms
-    return Formula(pl.when(expected.total > 0).then(P / expected.total), (expected,))
+    value = pl.when(expected.total > 0).then(P / expected.total)
+    return Formula(value, (expected,), Ratio(PREVALENCE, MEAN_SCORE))
 
 
 @metric("probability", "neither", bounds=(-math.inf, math.inf), ideal=1)

@@ -17,6 +17,7 @@ from plmetrics.metrics.definition import (
     RowTerm,
     metric,
     number,
+    ratio_of,
     terms_of,
     unlisted,
 )
@@ -170,19 +171,22 @@ def informedness() -> Formula:
 def lift() -> Formula:
     """Precision over prevalence: how many times as often a selected row is positive."""
     prevalence = _total((TP, FN)) / _total(CELLS)
-    return Formula(precision().value / prevalence, CELLS)
+    uncertainty = ratio_of("threshold", recall=recall(), selection_rate=selection_rate())
+    return Formula(precision().value / prevalence, CELLS, uncertainty)
 
 
 @metric("threshold", bounds=(0, math.inf))
 def lr_positive() -> Formula:
     """The positive likelihood ratio: recall over the false positive rate."""
-    return Formula(pl.when(FP.total > 0).then(recall().value / fpr().value), CELLS)
+    value = pl.when(FP.total > 0).then(recall().value / fpr().value)
+    return Formula(value, CELLS, ratio_of("threshold", recall=recall(), fpr=fpr()))
 
 
 @metric("threshold", "lower", bounds=(0, math.inf))
 def lr_negative() -> Formula:
     """The negative likelihood ratio: the false negative rate over specificity."""
-    return Formula(pl.when(TN.total > 0).then(fnr().value / specificity().value), CELLS)
+    value = pl.when(TN.total > 0).then(fnr().value / specificity().value)
+    return Formula(value, CELLS, ratio_of("threshold", fnr=fnr(), specificity=specificity()))
 
 
 def _benefit(row: Row) -> pl.Expr:

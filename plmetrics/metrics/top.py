@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.metrics.definition import Formula, N, P, Parameter, StepTerm, metric
+from plmetrics.metrics.definition import Formula, N, P, Parameter, StepTerm, metric, ratio_of
 from plmetrics.metrics.ranking import FP, NEG, POS, TP
 
 # The discounts of `ndcg` are a table with an entry for each place.
@@ -68,7 +68,10 @@ def recall_at_top(k: Top) -> Formula:
 def lift_at_top(k: Top) -> Formula:
     """Precision in the top `k` rows, or share such as `"1%"`, over the prevalence."""
     prevalence = P / (P + N)
-    return Formula(precision_at_top(k).value / prevalence, (k.positives,))
+    depth = Formula(k.weight / (P + N), (k.positives,))
+    shares = {f"recall:{k}": recall_at_top(k), f"depth:{k}": depth}
+    uncertainty = ratio_of("ranking", **shares)
+    return Formula(precision_at_top(k).value / prevalence, (k.positives,), uncertainty)
 
 
 def _parse_places(text: str) -> int | None:

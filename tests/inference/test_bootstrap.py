@@ -6,7 +6,8 @@ import pytest
 
 import plmetrics as plm
 from plmetrics.inference.bootstrap import summary
-from plmetrics.inference.bootstrap.draws import Units, mix
+from plmetrics.inference.bootstrap.draws import Units
+from plmetrics.inference.hashing import mix
 from tests.support import assert_same, scored
 
 FEW = ["roc_auc", "ks", "pr_auc", "f1", "mcc", "tp", "brier", "ece:2"]
@@ -60,7 +61,7 @@ def test_undefined_resamples_do_not_count_as_zero():
 def test_a_deviation_needs_half_of_the_resamples():
     values = np.array([[1, np.nan], [np.nan, np.nan], [2, 5], [6, np.nan]])
     with np.errstate(all="ignore"):
-        found = summary.deviation(values)
+        found = summary.standard_error(values)
     np.testing.assert_allclose(found, [np.std([1, 2, 6], ddof=1), np.nan])
 
 

@@ -1,6 +1,7 @@
 """Resampled values of the metrics that are sums over rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,75 +9,109 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.table import Columns
 from plmetrics.counts.totals import equal_bins
-from plmetrics.execution.arrays import Floats, Keys
-from plmetrics.execution.chunks import Loader
+from plmetrics.execution.arrays import Floats, Ints
+from plmetrics.execution.chunks import Chunks, Loader
 from plmetrics.execution.sums import sum_runs
 from plmetrics.inference.bootstrap.batches import (
     Replicates,
-    each_resampled,
-    few_at_a_time,
-    finished,
+    batches,
+    map_resamples,
     stacked,
+    values_by_resample,
 )
-from plmetrics.inference.bootstrap.units import as_units, units_of
-from plmetrics.metrics.definition import CLASSES, Metric, Row, RowTerm, terms_of
+from plmetrics.inference.bootstrap.units import Side, as_units, units_of
+from plmetrics.inference.settings import HELD_VALUES, Confidence
+from plmetrics.metrics.definition import CLASSES, Metric, RowTerm, terms_of
 
+# Merging rows hides the spread of their scores, of which so many equal bins leave next to none.
 _NARROW_BINS = 100
 
 
 def row_replicates(
-    block: Block, metrics: Sequence[Metric], sides: Sequence[Row], salt: Keys, resamples: int
+    block: Block, metrics: Sequence[Metric], sides: Sequence[Side], confidence: Confidence
 ) -> list[Replicates]:
-    """Resample metrics that are sums over rows, and that read the same of each row."""
-    terms, groups = [*CLASSES, *terms_of(metrics, RowTerm)], block.groups
-    bins = max(term.bins or 1 for term in terms)
-    keys = {f"bin{i}": equal_bins(row.probability, bins) for i, row in enumerate(sides) if bins > 1}
-    if metrics[0].kind == "threshold":
-        keys |= {f"key{i}": row.selected for i, row in enumerate(sides)}
-    elif metrics[0].kind == "probability":
-        # Merging rows hides the spread of their scores, of which narrow bins have next to none.
-        merge = bins > 1 and len(sides) == 1
-        keys |= {
-            f"key{i}": equal_bins(row.probability, _NARROW_BINS) if merge else row.probability
-            for i, row in enumerate(sides)
-        }
-    sums = {f"{i}:{term.name}": term.of(row) for i, row in enumerate(sides) for term in terms}
-    units = as_units(block, keys, sums, salt).rows
+    """Resample metrics that are sums over rows, and that read the same columns."""
+    terms = [*CLASSES, *terms_of(metrics, RowTerm)]
+    bins = max(term.bins or 0 for term in terms)
+    keys, values, bin_columns = {}, {}, {}
+    for index, side in enumerate(sides):
+        values |= {f"{index}:{term.name}": term.of(side.row) for term in terms}
+        if bins:
+            keys[f"bin{index}"] = equal_bins(side.row.probability, bins)
+            bin_columns |= {f"{index}:{term.name}": f"bin{index}" for term in terms if term.bins}
+        if confidence.clustered or metrics[0].kind == "label":
+            continue  # The rows of a cluster share a draw, whatever their scores.
+        if metrics[0].kind == "threshold":
+            keys[f"selected{index}"] = side.row.selected
+        elif bins and len(sides) == 1:
+            keys["narrow_bin"] = equal_bins(side.row.probability, _NARROW_BINS)
+        else:
+            keys[f"probability{index}"] = side.row.probability
 
-    def add(load: Loader, own: range) -> Columns:
-        rows = load().filter(pl.col("weight") > 0).sort("group")
-        drawn, group, cells = units_of(rows), rows["group"].to_numpy().astype(int), {}
-        for i in range(len(sides)):
-            for term in terms:
-                name, order, cell, count = f"{i}:{term.name}", None, group, groups
-                if term.bins and bins > 1:
-                    cell, count = group * bins + rows[f"bin{i}"].to_numpy(), groups * bins
-                    cell = cell[order := np.argsort(cell)]
-                means = rows[name].to_numpy() / rows["weight"].to_numpy()
-                cells[name] = (means, order, np.searchsorted(cell, np.arange(count)))
+    units = as_units(block, keys, values, confidence).rows
+    sums = _resampled_sums(units, list(values), bin_columns, block.groups, bins, confidence)
+    by_side = ({term.name: sums[f"{i}:{term.name}"] for term in terms} for i in range(len(sides)))
+    return [_finished(metrics, side, confidence.resamples) for side in by_side]
 
-        def summed(weights: Floats) -> Columns:
-            return {
-                name: sum_runs(
-                    (weights * means)[:, slice(None) if order is None else order], starts
-                )
-                for name, (means, order, starts) in cells.items()
-            }
 
-        return stacked(summed(drawn.draw(few)) for few in few_at_a_time(own, rows.height))
+def _finished(metrics: Sequence[Metric], sums: Columns, resamples: int) -> Replicates:
+    values, total = values_by_resample(metrics, sums, resamples), sums["P"] + sums["N"]
+    return {m.name: values[m.name] / total if m.is_count else values[m.name] for m in metrics}
 
-    totals: Replicates = {}
-    for own in each_resampled(units.runner, add, units.loaders, resamples):
-        totals = {name: values + totals.get(name, 0.0) for name, values in own.items()}
 
-    def side(i: int) -> Replicates:
-        own = {
-            term.name: totals[f"{i}:{term.name}"].reshape(resamples, groups, -1) for term in terms
-        }
-        sums = {t.name: (np.abs(own[t.name]) if t.bins else own[t.name]).sum(axis=2) for t in terms}
-        values = finished(metrics, sums, resamples)
-        # A Poisson resample has a size of its own, so a count is given as a share of it.
-        size = sums["P"] + sums["N"]
-        return {m.name: values[m.name] / (size if m.is_count else 1.0) for m in metrics}
+def _resampled_sums(
+    units: Chunks,
+    names: Sequence[str],
+    bin_columns: Mapping[str, str],
+    groups: int,
+    bins: int,
+    confidence: Confidence,
+) -> Replicates:
+    """Sum columns of the units over each group, in each resample.
 
-    return [side(i) for i in range(len(sides))]
+    A column that `bin_columns` names is summed within bins first, and their magnitudes are added.
+    """
+    # Sums are taken by cell: a group, or one of the bins of a group that have any rows.
+    cell_of = dict.fromkeys(names, pl.col("group").cast(pl.Int64))
+    cells = dict.fromkeys(names, np.arange(groups))
+    for name, column in bin_columns.items():
+        cell_of[name] = cell_of[name] * bins + pl.col(column)
+        cells[name] = np.unique(np.concatenate([*units.compute(partial(_distinct, cell_of[name]))]))
+
+    def sum_batch(resamples: range) -> Columns:
+        work = partial(_sum_chunk, cell_of, cells)
+        sums: Replicates = {}
+        for chunk in map_resamples(units.runner, work, units.loaders, resamples):
+            sums = {name: values + sums.get(name, 0.0) for name, values in chunk.items()}
+        for name in bin_columns:
+            group_starts = np.searchsorted(cells[name], np.arange(groups) * bins)
+            sums[name] = sum_runs(np.abs(sums[name]), group_starts)
+        return sums
+
+    width = sum(map(len, cells.values()))
+    return stacked(map(sum_batch, batches(range(confidence.resamples), width, HELD_VALUES // 2)))
+
+
+def _distinct(value: pl.Expr, rows: pl.DataFrame) -> Ints:
+    return rows.select(value.unique()).to_series().to_numpy()
+
+
+def _sum_chunk(
+    cell_of: Mapping[str, pl.Expr], cells: Mapping[str, Ints], load: Loader, resamples: range
+) -> Columns:
+    """Sum columns of one chunk of units by cell, in some resamples."""
+    rows = load().filter(pl.col("weight") > 0).sort("group")
+    adders = {}
+    for name, cell in rows.select(**cell_of).to_dict().items():
+        per_weight = (rows[name] / rows["weight"]).to_numpy()
+        order = None if cell.is_sorted() else cell.arg_sort().to_numpy()
+        starts = np.searchsorted(cell.sort().to_numpy(), cells[name])
+        adders[name] = partial(_sum_by_cell, per_weight, order, starts)
+    units = units_of(rows)
+    drawn = map(units.draw, batches(resamples, rows.height))
+    return stacked({name: add(weights) for name, add in adders.items()} for weights in drawn)
+
+
+def _sum_by_cell(per_weight: Floats, order: Ints | None, starts: Ints, weights: Floats) -> Floats:
+    values = weights * per_weight
+    return sum_runs(values if order is None else values.take(order, axis=1), starts)
