@@ -31,7 +31,9 @@ DISTINCT = [
 def test_distinct_values_hash_apart_wherever_they_stand(values):
     hashes = hash_values(values).tolist()
     assert len(set(hashes)) == len(values)
-    assert hash_values(pl.concat([values, values.reverse()])[1:]).tolist() == hashes[1:] + hashes[::-1]
+    assert (
+        hash_values(pl.concat([values, values.reverse()])[1:]).tolist() == hashes[1:] + hashes[::-1]
+    )
     assert len(hash_values(values.clear())) == 0
 
 
