@@ -59,7 +59,9 @@ def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
     references, periods = share.count(), ESTIMATE.se.count()
     from_reference = pl.when(references >= 2).then(between * (1 + concentration))
     needs_steps = (references < _ENOUGH_REFERENCES) & (periods >= FEWEST_PERIODS)
-    from_steps = pl.when(needs_steps).then(2 * variance_from_steps(ESTIMATE.value, ESTIMATE.se.pow(2)))
+    from_steps = pl.when(needs_steps).then(
+        2 * variance_from_steps(ESTIMATE.value, ESTIMATE.se.pow(2))
+    )
     extra_variance = pl.max_horizontal(from_reference, from_steps, 0.0)
     freedom = (
         pl.when(needs_steps)

@@ -7,11 +7,11 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.groups import number_groups
-from plmetrics.counts.ranking import rank
+from plmetrics.counts.ranking import Part, rank
 from plmetrics.execution import queries
-from plmetrics.execution.arrays import Floats, Ints
+from plmetrics.execution.arrays import Floats, Ints, as_bools
 from plmetrics.execution.sums import binned_sums
-from plmetrics.metrics.definition import N, StepTerm
+from plmetrics.metrics.definition import N
 from plmetrics.metrics.ranking import FP
 
 _BINS = 10
@@ -45,34 +45,64 @@ def _shares(weights: Floats) -> Floats:
 
 def _quantile_edges(block: Block) -> Floats:
     """The highest score of each bin but the last: a row per edge, and a column per group."""
+    bins_above = np.arange(1, _BINS)[:, None]
+    if block.groups == 1 and block.rows.single and not block.weights:
+        # Plain quantiles need only the scores in order, and no count table.
+        scores = np.sort(block.rows.collect()["score"].cast(pl.Float64).to_numpy())
+        from_top = bins_above * len(scores) // _BINS
+        return scores[::-1][from_top] if len(scores) else np.zeros(from_top.shape)
+
+    def highest_below(part: Part) -> Floats:
+        """For each edge and group, the first step with more than `bins_above` at or above it."""
+        table = part.table()
+        (share,) = table.evaluate([FP / N])
+        bins_passed = np.ceil(share * _BINS - _ROUNDING).astype(np.int64)
+        # Group and bins as one number, which ascends through the whole table.
+        offsets = np.arange(len(table.starts)) * (_BINS + 1)
+        steps = np.searchsorted(
+            np.repeat(offsets, table.sizes) + bins_passed, offsets + bins_above + 1
+        )
+        is_found = steps < table.starts + table.sizes - 1  # A group's closing step has no score.
+        return np.where(is_found, table.columns["threshold"].take(steps, mode="clip"), -np.inf)
+
     # With every row a negative, `FP` is the weight at or above each score.
     unlabelled = block.map(lambda rows: rows.with_columns(label=False))
-    terms = []
-    for bins_above in range(1, _BINS):
-        is_below = N * (bins_above / _BINS + _ROUNDING) < FP
-        score = pl.when(is_below).then("threshold").otherwise(-np.inf)
-        terms.append(StepTerm(f"edge{bins_above}", score, "max"))
-    return np.stack(list(rank(unlabelled, all_scores=True).reduce(terms).values()))
+    edges: Floats = np.max(list(rank(unlabelled, all_scores=True).compute(highest_below)), axis=0)
+    return edges
 
 
 def _weight_in_bins(block: Block, edges: Floats) -> pl.DataFrame:
-    """Sum the weight in each bin, as a column, by group, period and `reference`."""
-    keys, is_one_group = ["group", "inner", "reference"], block.groups == 1
+    """Sum the weight in each bin (a column each) by group, period and `reference`."""
+    is_one_group = block.groups == 1
 
     def add(rows: pl.DataFrame) -> pl.DataFrame:
-        number, table = number_groups(rows.select(keys))
-        group, score = rows["group"].to_numpy(), rows["score"].cast(pl.Float64).to_numpy()
+        if is_one_group:
+            period, periods = number_groups(rows.select("inner"))
+            periods = periods.with_columns(group=pl.lit(0, pl.UInt32))
+        else:
+            period, periods = number_groups(rows.select("group", "inner"))
+        group, is_reference = rows["group"].to_numpy(), as_bools(rows["reference"])
+        score = rows["score"].cast(pl.Float64).to_numpy()
 
         def cell(span: slice) -> Ints:
+            """Number the combinations of period, `reference` and bin, in that order."""
             limits = edges if is_one_group else edges.take(group[span], axis=1)
-            bins = (score[span] > limits).sum(axis=0, dtype=np.uint8)
-            cells: Ints = number[span] * np.intp(_BINS) + bins
+            bins = (score[span] > limits).view(np.uint8).sum(axis=0, dtype=np.uint8)
+            bins += is_reference[span] * np.uint8(_BINS)
+            cells: Ints = period[span] * np.intp(2 * _BINS) + bins
             return cells
 
-        weight = rows["weight"].to_numpy() if "weight" in rows.columns else None
-        (sums,) = binned_sums(rows.height, table.height * _BINS, cell, [weight])
-        return table.hstack(pl.DataFrame(sums.reshape(-1, _BINS), _BIN_NAMES, orient="row"))
+        weights = [None, rows["weight"].to_numpy()] if "weight" in rows.columns else [None]
+        sums = binned_sums(rows.height, periods.height * 2 * _BINS, cell, weights)
+        counts, weight = sums[0].reshape(-1, _BINS), sums[-1].reshape(-1, _BINS)
+        return (
+            periods.join(
+                pl.DataFrame({"reference": [False, True]}), how="cross", maintain_order="left_right"
+            )
+            .hstack(pl.DataFrame(weight, _BIN_NAMES, orient="row"))
+            .filter(counts.any(axis=1))
+        )
 
-    totals = queries.add_up(block.rows.compute(add), keys)
+    totals = queries.add_up(block.rows.compute(add), ["group", "inner", "reference"])
     assert totals is not None
     return totals

@@ -45,7 +45,7 @@ class Periods:
                     'rows out with missing="drop".'
                 )
             rows = rows.filter(~is_missing(_TIME, self.dtype))
-        if self.every is None:
+        if self.every is None or (self.every == "1d" and self.dtype == pl.Date):
             return rows
         return rows.with_columns(queries.select(rows, [_TIME.dt.truncate(self.every)]))
 

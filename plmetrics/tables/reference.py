@@ -11,7 +11,7 @@ from functools import partial
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
-from plmetrics.counts.groups import sort_groups
+from plmetrics.counts.groups import number_column
 from plmetrics.errors import InputError
 from plmetrics.execution.chunks import Chunks
 from plmetrics.inference.estimates import estimate
@@ -47,8 +47,8 @@ def refuse_counts(metrics: Sequence[Metric]) -> None:
 
 def distinct_values(rows: Chunks, column: str) -> pl.Series:
     """The values of a column, in the order of a result's rows."""
-    found = pl.concat(rows.compute(lambda chunk: chunk.select(pl.col(column).unique())))
-    return sort_groups(found.unique(), [column]).to_series()
+    found = pl.concat(rows.compute(lambda chunk: number_column(chunk[column])[1]))
+    return number_column(found)[1]
 
 
 def with_reference(rows: Rows, condition: pl.Expr) -> Rows:
