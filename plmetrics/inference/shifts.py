@@ -7,13 +7,13 @@ so it includes whatever varies from one ordinary period to the next.
 The tables here have a row for each period of each `series`, in the order of time.
 """
 
-import math
-
+import numpy as np
 import polars as pl
 
+from plmetrics.execution.arrays import Floats
+from plmetrics.inference import student
 from plmetrics.inference.spread import FEWEST_PERIODS, variance_from_steps
-from plmetrics.inference.unpaired import ESTIMATE, normal_deviate
-from plmetrics.inference.verdicts import normal_p_value
+from plmetrics.inference.unpaired import ESTIMATE
 
 # A shift has at least so many periods on each side.
 _SHORTEST_RUN = FEWEST_PERIODS // 2
@@ -44,12 +44,15 @@ def lasting_shifts(table: pl.DataFrame, period: str, level: float) -> pl.DataFra
         changed_at=pl.col(period).filter(after).first(),
         change=change,
         lasts=recent_change / change >= 0.5,
-        deviate=normal_deviate(_t_statistic(), pl.len() - 2.0),
-        path_length=pl.col("angle").sum(),
-        splits=pl.col("angle").count(),
+        t=_t_statistic(),
+        freedom=pl.len() - 2.0,
+        # From each split to the next: how many such moves there are, and their mean angle.
+        moves=pl.col("angle").count(),
+        angle=pl.col("angle").mean().fill_null(0.0),
     )
-    found = shifts.filter("lasts", pl.col("change") != 0, _p_value_of_largest() < 1 - level)
-    return found.select("series", "changed_at", "change").collect(engine="in-memory")
+    lasting = shifts.filter("lasts", pl.col("change") != 0).collect(engine="in-memory")
+    significant = _p_values_of_largest(lasting) < 1 - level
+    return lasting.filter(significant).select("series", "changed_at", "change")
 
 
 def _weighted_mean(chosen: pl.Expr) -> pl.Expr:
@@ -141,15 +144,18 @@ def _t_statistic() -> pl.Expr:
     return change / (variance * noise * inflation).sqrt()
 
 
-def _p_value_of_largest() -> pl.Expr:
-    """Bound the chance that the largest of all splits' statistics reaches `deviate` by luck.
+def _p_values_of_largest(shifts: pl.DataFrame) -> Floats:
+    """Bound the chance that the largest of all splits' statistics reaches `t` by luck.
 
     Neighbouring statistics are nearly the same, so counting each as a test would be too strict.
     The bound counts only the first, and then each crossing of the level (Efron 1997).
     """
-    deviate, splits = pl.col("deviate"), pl.col("splits")
+    t, freedom, angle, moves = (
+        shifts[name].to_numpy() for name in ("t", "freedom", "angle", "moves")
+    )
+    z = student.normal_deviate(t, freedom)
+    density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
     # The chance of a crossing is concave in the angle, so the mean angle keeps this a bound.
-    angle = (pl.col("path_length") / splits).fill_nan(0.0)
-    density = (-deviate.pow(2) / 2).exp() / math.sqrt(2 * math.pi)
-    crossing = 2 * density * (1 - normal_p_value(deviate * angle / 2)) / deviate
-    return normal_p_value(deviate) + splits * crossing
+    crossing = 2 * density * (1 - student.normal_p_value(z * angle / 2)) / z
+    p_values: Floats = student.normal_p_value(z) + moves * crossing
+    return p_values

@@ -9,7 +9,8 @@ The tables here have a row for each period of each `series`, in the order of tim
 
 import polars as pl
 
-from plmetrics.inference.unpaired import BASELINE, ESTIMATE, NORMAL_FREEDOM
+from plmetrics.inference import student
+from plmetrics.inference.unpaired import BASELINE, ESTIMATE
 
 # With fewer periods, one unusual period sways the median of the steps between them.
 FEWEST_PERIODS = 6
@@ -47,10 +48,10 @@ def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
 
     # The method of moments. A reference period is a `share` of the pooled reference, so its squared
     # deviation from that has the mean: sampling + (1 - 2 share + sum of share²) * between.
-    share, covariance = pl.col("share"), pl.col("covariance")
+    share, covariance = pl.col("share"), pl.col("correlation") * ESTIMATE.se * BASELINE.se
     concentration = share.pow(2).sum()
     # Clusters bring a covariance. Without them it is that of a part with its whole.
-    overlap = pl.when(covariance != 0).then(covariance).otherwise(share * ESTIMATE.se.pow(2))
+    overlap = pl.coalesce(covariance, share * ESTIMATE.se.pow(2))
     sampling = ESTIMATE.se.pow(2) + BASELINE.se.pow(2) - 2 * overlap
     excess = (share * ((ESTIMATE.value - BASELINE.value).pow(2) - sampling)).sum()
     between = (excess / (1 - concentration)).clip(lower_bound=0)
@@ -68,7 +69,7 @@ def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
         .then(_FREEDOM_PER_STEP * periods)
         .when(references >= 2)
         .then(1 / concentration - 1)
-        .otherwise(NORMAL_FREEDOM)
+        .otherwise(student.NORMAL)
     )
     spreads = table.group_by("series").agg(
         extra_variance=extra_variance, freedom=freedom.clip(lower_bound=_LEAST_FREEDOM)

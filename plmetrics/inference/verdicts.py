@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from plmetrics.errors import InputError
+from plmetrics.inference import student
 from plmetrics.inference.settings import Confidence
 from plmetrics.metrics import Metric
 
@@ -23,11 +25,6 @@ _ROWS_TO_TRUST_AGREEMENT = 30
 _SIGNS = {"higher": 1.0, "lower": -1.0, "neither": 0.0}
 
 _DIFFERENCE, _LOWER, _UPPER = pl.col("difference"), pl.col("lower"), pl.col("upper")
-
-
-def normal_p_value(deviate: pl.Expr) -> pl.Expr:
-    """The chance that a standard normal value is further from 0 than `deviate`."""
-    return (deviate.abs() / math.sqrt(2)).erfc()
 
 
 def holm(p_value: pl.Expr) -> pl.Expr:
@@ -68,9 +65,14 @@ class VerdictRule:
             )
         return cls(metrics, confidence, float(margin), adjusts)
 
+    @property
+    def least_difference(self) -> float:
+        """The size that each test must show its difference to exceed."""
+        return self.margin or 0.0
+
     def judge(self, tests: pl.DataFrame, family: str | None = None) -> pl.DataFrame:
         """Add `p_adjusted` and `verdict`. Each `family` of tests is adjusted apart."""
-        tests = tests.with_columns(p_adjusted=self._p_beyond_margin(), gain=self._gain())
+        tests = tests.with_columns(p_adjusted=self._p_value_of_gain(tests), gain=self._gain())
         if self.adjusts:
             adjusted = holm(pl.col("p_adjusted"))
             tests = tests.with_columns(adjusted if family is None else adjusted.over(family))
@@ -107,29 +109,22 @@ class VerdictRule:
             (pl.col("baseline_value") - ideal).abs() - (pl.col("value") - ideal).abs(), gain
         )
 
-    def _p_beyond_margin(self) -> pl.Expr:
+    def _p_value_of_gain(self, tests: pl.DataFrame) -> pl.Expr:
         """The p-value for the claim that the gain or the loss is larger than the margin."""
-        margin, p_value = self.margin or 0.0, pl.col("p_value")
-
-        def also_requiring(distance: pl.Expr, se: pl.Expr) -> pl.Expr:
-            # A claim made of two claims is as doubtful as the more doubtful of them.
-            excess = (distance.abs() - margin).clip(lower_bound=0)
-            second = normal_p_value(excess / se).fill_nan(1.0)
-            return pl.when(p_value.is_not_null()).then(pl.max_horizontal(p_value, second))
-
-        if margin > 0:
-            # The standard error that the interval implies on its side towards zero. With it, a
-            # test is significant exactly when its interval lies beyond the margin.
-            near_bound = pl.when(_DIFFERENCE > 0).then(_LOWER).otherwise(_UPPER)
-            p_value = also_requiring(
-                _DIFFERENCE, (_DIFFERENCE - near_bound).abs() / self.confidence.z
-            )
-        if (ideal := self._ideal()) is not None:
-            # For distances a and b from the ideal, |a| - |b| is as large as the smaller of a - b
-            # and a + b, and its sign is that of their product. So both must be shown.
-            summed = pl.col("value") + pl.col("baseline_value") - 2 * ideal
-            p_value = also_requiring(summed, pl.col("sum_se"))
-        return p_value
+        p_value = pl.col("p_value")
+        if (ideal := self._ideal()) is None:
+            return p_value
+        # For distances a and b from the ideal, |a| - |b| is as large as the smaller of a - b and
+        # a + b, and has the sign of their product. So both must be shown, and the claim is as
+        # doubtful as the more doubtful of the two.
+        distances = pl.col("value") + pl.col("baseline_value") - 2 * ideal
+        summed, se = (column.to_numpy() for column in tests.select(distances, "sum_se"))
+        of_sum = student.p_value(
+            summed, se, np.full_like(se, student.NORMAL), self.least_difference
+        )
+        return pl.when(p_value.is_not_null()).then(
+            pl.max_horizontal(p_value, pl.Series(of_sum, nan_to_null=True))
+        )
 
     def _is_equivalent(self) -> pl.Expr:
         if self.margin is None:

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from plmetrics.errors import InputError, listing
-from plmetrics.inference.unpaired import NORMAL_FREEDOM, unpaired_tests
+from plmetrics.inference import student
+from plmetrics.inference.unpaired import unpaired_tests
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import as_value_of
 from plmetrics.tables import reference
@@ -38,14 +39,13 @@ def unpaired_tester(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester,
             shown = pl.lit(_baseline_value(values, named, key)).first()
             rows = reference.with_reference(rows, pl.col("inner").eq_missing(shown))
 
-        others = reference.only(rows, ~REFERENCE)
         for name in job.slices:
-            table = reference.beside_reference(rows, others, name, [*rule.metrics], rule.confidence)
+            table = reference.beside_reference(rows, name, rule, compared=~REFERENCE)
             if table is not None:
                 table = table.with_columns(
-                    baseline=shown, extra_variance=0.0, freedom=NORMAL_FREEDOM
+                    baseline=shown, extra_variance=0.0, freedom=student.NORMAL
                 )
-                yield unpaired_tests(table, rule.confidence)
+                yield unpaired_tests(table, rule.confidence, rule.least_difference)
 
     return tests, dtype
 

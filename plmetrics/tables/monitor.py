@@ -125,7 +125,7 @@ def monitor(
 
 def _monitor_slice(rows: Rows, name: str | None, rule: VerdictRule) -> pl.DataFrame:
     keys = rows.job.keys_of(name)
-    table = beside_reference(rows, rows, name, [*rule.metrics], rule.confidence)
+    table = beside_reference(rows, name, rule)
     assert table is not None
     drift = gathered(rows, keys, Plan(stability_indices, needs_sort=True))
     table = joined(table, drift, ["psi", "is_reference"])
@@ -134,7 +134,7 @@ def _monitor_slice(rows: Rows, name: str | None, rule: VerdictRule) -> pl.DataFr
         pl.col("is_reference").fill_null(value=False), series=pl.Series(series)
     )
 
-    tests = unpaired_tests(with_period_spread(table), rule.confidence)
+    tests = unpaired_tests(with_period_spread(table), rule.confidence, rule.least_difference)
     # The reference periods are not tested, and so do not count in the adjustment.
     tests = tests.with_columns(p_value=pl.when(~pl.col("is_reference")).then("p_value"))
     shifts = lasting_shifts(table, "inner", rule.confidence.level)

@@ -87,7 +87,7 @@ def _test_models(
             unpaired = pl.col(f"score{index}").is_null() | pl.col(f"score{baseline}").is_null()
             described["dropped"] = pl.lit(pl.Series(count_cases(block, {"rows": unpaired})["rows"]))
         pair = block.map(partial(pair_of, index=index, baseline=baseline))
-        frames = differences(pair, [*rule.metrics], rule.confidence)
+        frames = differences(pair, [*rule.metrics], rule.confidence, rule.least_difference)
         for metric, frame in zip(rule.metrics, frames, strict=True):
             sum_se = _sum_se(pair, metric, rule)
             yield numbered(frame).with_columns(

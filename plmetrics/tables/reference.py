@@ -4,18 +4,20 @@
 `reference`.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Plan
+from plmetrics.counts.blocks import Block, Plan, Work, within
 from plmetrics.counts.groups import number_column
 from plmetrics.errors import InputError
 from plmetrics.execution.chunks import Chunks
 from plmetrics.inference.estimates import estimate
+from plmetrics.inference.linked import Linked, estimate_linked
 from plmetrics.inference.settings import SUFFIXES, Confidence
+from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.metrics import Metric
 from plmetrics.tables.job import Job, needs_label
 from plmetrics.tables.models import numbered
@@ -23,6 +25,8 @@ from plmetrics.tables.planning import plan_for
 from plmetrics.tables.running import Rows
 
 REFERENCE = pl.col("reference")
+_SIZES = pl.col("^(n|positives|clusters)$")
+_ENDINGS = ("", *SUFFIXES)
 
 
 def check_reference(job: Job, keyword: str) -> None:
@@ -66,11 +70,6 @@ def require_reference(rows: Rows, keyword: str) -> None:
         )
 
 
-def only(rows: Rows, condition: pl.Expr) -> Rows:
-    """The rows that meet a condition."""
-    return rows.replaced(rows.chunks.map(lambda chunk: chunk.filter(condition)))
-
-
 def gathered(rows: Rows, keys: list[str], plan: Plan) -> pl.DataFrame | None:
     """Run a plan on the segments of some keys, and give all its results, if there are any."""
     frames = list(rows.segments(keys, plan))
@@ -93,55 +92,102 @@ def keys_with_inner(job: Job, slice_name: str | None) -> list[str]:
 
 
 def beside_reference(
-    rows: Rows,
-    compared: Rows,
-    slice_name: str | None,
-    metrics: list[Metric],
-    confidence: Confidence,
+    rows: Rows, slice_name: str | None, rule: VerdictRule, compared: pl.Expr | None = None
 ) -> pl.DataFrame | None:
-    """Give a row for each segment, `inner` value among the `compared` rows, model and metric.
+    """Give a row for each segment, `inner` value, model and metric, of all rows or the `compared`.
 
-    It has the sizes, and the columns that `unpaired_tests` reads of the two estimates.
+    It has the sizes, and what `unpaired_tests` reads of the two estimates.
     """
-    job = rows.job
+    job, keys = rows.job, rows.job.keys_of(slice_name)
+    dtype = job.layout.dtypes["inner"]
+    work = _Work(list(rule.metrics), rule.confidence, job.rules.late_labels, compared, dtype)
 
-    def plan(prefix: str) -> Plan:
-        work = partial(_estimates, job=job, metrics=metrics, confidence=confidence, prefix=prefix)
-        planned = plan_for(work, metrics, confidence)
-        return replace(planned, measures=()) if job.rules.late_labels else planned
+    def only(condition: pl.Expr | None) -> Rows:
+        return rows.replaced(rows.chunks.map(partial(_filtered, condition=condition)))
 
-    table = gathered(compared, keys_with_inner(job, slice_name), plan(""))
+    table = gathered(only(compared), keys_with_inner(job, slice_name), work.plan(work.estimates))
     if table is None:
         return None
-    baseline = gathered(only(rows, REFERENCE), job.keys_of(slice_name), plan("baseline_"))
-    table = joined(table, baseline, [f"baseline_value{suffix}" for suffix in ("", *SUFFIXES)])
-    return table.with_columns(covariance=0.0, slice=pl.lit(slice_name, pl.String))
+    baseline = gathered(only(REFERENCE), keys, work.plan(work.reference_estimates))
+    table = joined(table, baseline, [f"baseline_value{suffix}" for suffix in _ENDINGS])
+    correlations = None
+    if rule.confidence.clustered:
+        correlations = gathered(rows, keys, replace(work.plan(work.correlations), measures=()))
+    return joined(table, correlations, ["correlation"]).with_columns(
+        slice=pl.lit(slice_name, pl.String)
+    )
 
 
-def _estimates(
-    block: Block, job: Job, metrics: list[Metric], confidence: Confidence, prefix: str
+def _filtered(rows: pl.DataFrame, condition: pl.Expr | None) -> pl.DataFrame:
+    return rows if condition is None else rows.filter(condition)
+
+
+@dataclass(frozen=True)
+class _Work:
+    """The work on a block of one model's rows. Each method yields a frame for each metric."""
+
+    metrics: list[Metric]
+    confidence: Confidence
+    late_labels: bool
+    compared: pl.Expr | None
+    inner_dtype: pl.DataType
+
+    def plan(self, work: Work) -> Plan:
+        plan = plan_for(work, self.metrics, self.confidence)
+        return replace(plan, measures=()) if self.late_labels else plan
+
+    def estimates(self, block: Block) -> Iterator[pl.DataFrame]:
+        tables: dict[Metric, pl.DataFrame] = {}
+        for usable, metrics in self._usable_rows(block):
+            tables |= dict.fromkeys(
+                metrics, numbered(estimate(usable, metrics, self.confidence)[0])
+            )
+        for metric in self.metrics:
+            figures = {f"value{suffix}": pl.col(metric.name + suffix) for suffix in _ENDINGS}
+            yield tables[metric].select("group", _SIZES, metric=pl.lit(metric.name), **figures)
+
+    def reference_estimates(self, block: Block) -> Iterator[pl.DataFrame]:
+        for frame in self.estimates(block):
+            yield frame.select("group", "metric", pl.col("^value.*$").name.prefix("baseline_"))
+
+    def correlations(self, block: Block) -> Iterator[pl.DataFrame]:
+        """How each estimate varies with that of the reference, through shared clusters."""
+        for usable, metrics in self._usable_rows(block):
+            work = partial(estimate_linked, metrics=metrics, confidence=self.confidence)
+            plan = replace(plan_for(work, metrics, self.confidence), measures=())
+            compared = within(
+                usable.map(partial(_filtered, condition=self.compared)), ["inner"], plan
+            )
+            pooled = work(usable.map(partial(_filtered, condition=REFERENCE)))
+            frames = _as_one_table(pooled, compared, self.inner_dtype)
+            linked = Linked.collect(frames, ["group", "inner", "pooled"], block.rows.runner)
+
+            # The pooled reference of each group stands first, so its row number is the group's.
+            names = [metric.name for metric in metrics]
+            found = linked.correlations(linked.table["group"].to_numpy(), names)
+            for name in names:
+                table = linked.table.with_columns(correlation=found[name], metric=pl.lit(name))
+                table = table.remove(pl.col("pooled")).sort("group")
+                yield table.select("group", "inner", "metric", "correlation")
+
+    def _usable_rows(self, block: Block) -> Iterator[tuple[Block, list[Metric]]]:
+        """Pair the metrics with their rows. A row that awaits its label has a selection rate."""
+        if not self.late_labels:
+            yield block, self.metrics
+            return
+        if labelled := [metric for metric in self.metrics if needs_label(metric)]:
+            yield block.map(lambda rows: rows.drop_nulls("label")), labelled
+        if others := [metric for metric in self.metrics if not needs_label(metric)]:
+            label = pl.col("label").fill_null(value=False)
+            yield block.map(lambda rows: rows.with_columns(label)), others
+
+
+def _as_one_table(
+    pooled: Iterable[pl.DataFrame], compared: Iterable[pl.DataFrame], dtype: pl.DataType
 ) -> Iterator[pl.DataFrame]:
-    """Yield a row per group for each metric. Only a table with no `prefix` has the sizes."""
-    tables: dict[Metric, pl.DataFrame] = {}
-    for usable, family in _by_usable_rows(block, metrics, late_labels=job.rules.late_labels):
-        tables |= dict.fromkeys(family, numbered(estimate(usable, family, confidence)[0]))
-    for metric in metrics:
-        sizes = [] if prefix else [pl.col("^(n|positives|clusters)$")]
-        figures = (
-            pl.col(metric.name + end).alias(f"{prefix}value{end}") for end in ("", *SUFFIXES)
-        )
-        yield tables[metric].select("group", *sizes, *figures, metric=pl.lit(metric.name))
-
-
-def _by_usable_rows(
-    block: Block, metrics: list[Metric], *, late_labels: bool
-) -> Iterator[tuple[Block, list[Metric]]]:
-    """Pair the metrics with their rows. A row that awaits its label has a selection rate."""
-    if not late_labels:
-        yield block, metrics
-        return
-    if labelled := [metric for metric in metrics if needs_label(metric)]:
-        yield block.map(lambda rows: rows.drop_nulls("label")), labelled
-    if others := [metric for metric in metrics if not needs_label(metric)]:
-        label = pl.col("label").fill_null(value=False)
-        yield block.map(lambda rows: rows.with_columns(label)), others
+    """Give the frames of the reference, and then those of the `inner` values, the same keys."""
+    others = pl.exclude("group", "inner")
+    for frame in pooled:
+        yield frame.select("group", others, inner=pl.lit(None, dtype), pooled=True)
+    for frame in compared:
+        yield frame.select("group", others, "inner", pooled=False)

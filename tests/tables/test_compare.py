@@ -102,9 +102,7 @@ def test_a_difference_without_spread_has_no_p_value():
 def test_holm_adjusts_over_the_tests_that_are_defined():
     df = scored().with_columns(y=pl.when(g="west").then(0).otherwise("y"))
     call = partial(compare, df, scores=["a", "b", "c"], slices=[[], "g"], metrics=FEW[:2])
-    assert call().filter(g="west").select("p_adjusted", "verdict").unique().rows() == [
-        (None, None)
-    ]
+    assert call().filter(g="west").select("p_adjusted", "verdict").unique().rows() == [(None, None)]
     tests = call().drop_nulls("p_value").sort("p_value")
     scaled = [min(p * (tests.height - rank), 1) for rank, p in enumerate(tests["p_value"])]
     expected = [max(scaled[: rank + 1]) for rank in range(tests.height)]
