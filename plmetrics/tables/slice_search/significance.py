@@ -1,0 +1,101 @@
+"""The test of whether a slice is worse than the model's overall value.
+
+A search of thousands of slices needs p-values near one in a million. A normal test is far too
+bold there: three misses among 30 positives, at an overall recall of 0.99, are five standard errors
+out, and yet happen once in 300 slices. So this is a likelihood-ratio test, which takes the metric
+for a rate over some number of trials (quasi-likelihood; Wedderburn 1974).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from plmetrics.counts.blocks import Block
+from plmetrics.execution.arrays import Bools, Floats
+from plmetrics.inference.estimates import estimate
+from plmetrics.inference.settings import SUFFIXES, Confidence
+from plmetrics.metrics import Metric
+
+# A value is kept this far inside the metric's range, since a logarithm is taken.
+_INSIDE = 1e-12
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A metric's exact value on some rows. What is undefined is NaN."""
+
+    sizes: pl.DataFrame  # One row, with `n`, `positives` and perhaps `clusters`.
+    value: float
+    lower: float
+    upper: float
+    trials: float  # A rate over so many independent trials would be as precise.
+    freedom: float  # The degrees of freedom of that number.
+
+
+def measure_exactly(block: Block, metric: Metric, confidence: Confidence) -> Measurement:
+    """Measure the one group of a block."""
+    table, _ = estimate(block, [metric], confidence)
+    figures = table.select(metric.name + suffix for suffix in ("", *SUFFIXES)).fill_null(math.nan)
+    value, se, lower, upper = figures.row(0)
+    sizes = table.select("^(n|positives|clusters)$")
+
+    # The standard error and the interval each say how many trials there are; take the fewer.
+    # The interval alone is too bold far out, and the standard error is 0 at the end of the range.
+    better_bound = upper if metric.definition.better == "higher" else lower
+    with np.errstate(all="ignore"):
+        by_se = np.divide(_unit_variance(metric, value), se**2)
+        by_interval = np.divide(confidence.z**2, deviance(metric, value, better_bound))
+    freedom = math.inf
+    return Measurement(sizes, value, lower, upper, float(np.fmin(by_se, by_interval)), freedom)
+
+
+def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> float:
+    """How far a slice falls short, as a normal deviate. It is 0 if the slice is no worse.
+
+    The overall value is taken as known. That is cautious, since it moves with the slice that is
+    part of it, as long as the slice is not credited with more trials than all rows have.
+    """
+    if not is_worse(metric, part.value, overall.value) or not 0 < part.trials < math.inf:
+        return 0.0
+    trials = np.fmin(part.trials, overall.trials)
+    return math.sqrt(trials * deviance(metric, part.value, overall.value))
+
+
+def p_value(z: float) -> float:
+    """The one-sided p-value of a normal deviate."""
+    return math.erfc(z / math.sqrt(2)) / 2
+
+
+def is_worse(metric: Metric, value: ArrayLike, overall: float) -> Bools:
+    """Whether a value is defined, and on the bad side of the overall one."""
+    worse = np.less if metric.definition.better == "higher" else np.greater
+    return np.asarray(worse(value, overall))
+
+
+def deviance(metric: Metric, value: ArrayLike, expected: float) -> Floats:
+    """Twice the log of the likelihood ratio of one trial.
+
+    For a rate, that is the sum of two Poisson deviances: of the hits, and of the misses. In general
+    there is one for the distance to each end that the metric's range has.
+    """
+    total = np.zeros(np.shape(value))
+    for end in _finite_ends(metric):
+        seen = np.maximum(np.abs(np.subtract(value, end)), _INSIDE)
+        due = np.maximum(abs(expected - end), _INSIDE)
+        total += 2 * (seen * np.log(seen / due) - (seen - due))
+    return np.maximum(total, 0.0)
+
+
+def _unit_variance(metric: Metric, value: float) -> float:
+    """The variance of one trial that goes with `deviance`. For a rate it is v (1 - v)."""
+    distances = [abs(value - end) for end in _finite_ends(metric)]
+    if min(distances) < _INSIDE:
+        return math.nan
+    return 1 / sum(1 / distance for distance in distances)
+
+
+def _finite_ends(metric: Metric) -> list[float]:
+    return [end for end in metric.definition.bounds if end is not None and math.isfinite(end)]
