@@ -156,7 +156,9 @@ def find_features(
 ) -> list[Feature]:
     """Choose the codes of some columns from a block's rows. Those with no condition drop out."""
     missing = {f"{key}:null": pl.col(key).is_null() for key in columns}
-    missing |= {f"{key}:nan": pl.col(key).is_nan() for key, c in columns.items() if c.dtype.is_float()}
+    missing |= {
+        f"{key}:nan": pl.col(key).is_nan() for key, c in columns.items() if c.dtype.is_float()
+    }
     found = {name for name, count in sum_rows(block, missing).items() if count[0] > 0}
 
     features: list[Feature] = []

@@ -77,7 +77,9 @@ def search(block: Block, request: Request) -> Result:
     check_slices(features, request.depth, positives // request.min_positives)
     codes = {feature.key: feature.encoded() for feature in features}
     others = pl.exclude(list(request.columns))
-    block, typical_rows = with_outcomes(block.map(lambda rows: rows.select(others, **codes)), request.metric)
+    block, typical_rows = with_outcomes(
+        block.map(lambda rows: rows.select(others, **codes)), request.metric
+    )
     block = Block(block.rows.stored(), block.keys, block.weighting)
 
     groupings = list(find_groupings(block, features, request.depth, request.min_positives))
@@ -89,7 +91,9 @@ def search(block: Block, request: Request) -> Result:
     # Bonferroni's correction, which holds however the slices overlap.
     critical_z = -NormalDist().inv_cdf((1 - request.confidence.level) / searched)
     suspects = _Suspects(screen, groupings, screened, block)
-    return Result(searched, overall.value, list(_confirmed(block, request, overall, suspects, critical_z)))
+    return Result(
+        searched, overall.value, list(_confirmed(block, request, overall, suspects, critical_z))
+    )
 
 
 @dataclass
@@ -137,7 +141,9 @@ def _confirmed(
     measured_columns = pl.exclude("outcome", *request.columns)
 
     def test(rows: Block, inside: pl.Expr) -> tuple[Measurement, float]:
-        part = rows.map(lambda chunk: chunk.lazy().filter(inside).select(measured_columns).collect())
+        part = rows.map(
+            lambda chunk: chunk.lazy().filter(inside).select(measured_columns).collect()
+        )
         measurement = measure_exactly(part, request.metric, request.confidence)
         return measurement, z_statistic(request.metric, measurement, overall)
 

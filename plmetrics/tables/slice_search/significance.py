@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from plmetrics.counts.blocks import Block
 from plmetrics.execution.arrays import Bools, Floats
-from plmetrics.inference.estimates import estimate
+from plmetrics.inference import student
+from plmetrics.inference.estimates import estimate_in_full
 from plmetrics.inference.settings import SUFFIXES, Confidence
 from plmetrics.metrics import Metric
 
@@ -37,7 +38,8 @@ class Measurement:
 
 def measure_exactly(block: Block, metric: Metric, confidence: Confidence) -> Measurement:
     """Measure the one group of a block."""
-    table, _ = estimate(block, [metric], confidence)
+    estimates = estimate_in_full(block, [metric], confidence)
+    table = estimates.table
     figures = table.select(metric.name + suffix for suffix in ("", *SUFFIXES)).fill_null(math.nan)
     value, se, lower, upper = figures.row(0)
     sizes = table.select("^(n|positives|clusters)$")
@@ -48,7 +50,9 @@ def measure_exactly(block: Block, metric: Metric, confidence: Confidence) -> Mea
     with np.errstate(all="ignore"):
         by_se = np.divide(_unit_variance(metric, value), se**2)
         by_interval = np.divide(confidence.z**2, deviance(metric, value, better_bound))
-    freedom = math.inf
+        units = estimates.sample.units_of(metric).item()
+    # How much rows of one cluster repeat each other is known only as well as the clusters tell.
+    freedom = units - 1 if confidence.clustered else student.NORMAL
     return Measurement(sizes, value, lower, upper, float(np.fmin(by_se, by_interval)), freedom)
 
 
@@ -61,12 +65,13 @@ def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> floa
     if not is_worse(metric, part.value, overall.value) or not 0 < part.trials < math.inf:
         return 0.0
     trials = np.fmin(part.trials, overall.trials)
-    return math.sqrt(trials * deviance(metric, part.value, overall.value))
+    t = np.sqrt(trials * deviance(metric, part.value, overall.value))
+    return float(student.normal_deviate(t, np.array(part.freedom)))
 
 
 def p_value(z: float) -> float:
     """The one-sided p-value of a normal deviate."""
-    return math.erfc(z / math.sqrt(2)) / 2
+    return float(student.normal_p_value(np.array([z]))[0]) / 2
 
 
 def is_worse(metric: Metric, value: ArrayLike, overall: float) -> Bools:
