@@ -4,121 +4,134 @@ Checked rows have a Boolean `label`, any Float64 `weight` and its `square`, and 
 
     score{i}        higher is more positive, and null where the row is dropped for that model
     selected{i}     whether the score reaches the threshold, if a metric asks
+    cutoff{i}       that threshold as the chance of a positive, if a metric asks
     probability{i}  the chance of a positive as a Float64, if a metric asks
 
 With no label, `label` is false on every row. With late labels, it is null where there is none.
 Other columns, such as the keys and `cluster`, pass through.
-"""
 
-from collections.abc import Mapping
+A column may hold a value for each slice, or for each class. `of_slice`, `of_class` and `of_model`,
+in that order, narrow the rows to those of one plain binary problem.
+"""
 
 import polars as pl
 
 from plmetrics.execution import queries
-from plmetrics.inputs.checks import check_negatives, check_values
-from plmetrics.inputs.values import (
-    Rules,
-    as_number,
-    is_missing,
-    is_positive,
-    is_selected,
-    negated,
-    threshold_for,
-)
+from plmetrics.inputs import classes, vectors
+from plmetrics.inputs.checks import check_negatives, check_pairs, check_values
+from plmetrics.inputs.model_columns import ModelScores
+from plmetrics.inputs.scores import positive_element
+from plmetrics.inputs.values import Rules, as_number, is_missing, is_positive
 
-MODEL_COLUMNS = ("score", "selected", "probability")
+MODEL_COLUMNS = ("score", "selected", "cutoff", "probability")
 
 
 def clean(raw: pl.DataFrame, rules: Rules, group: pl.Series | None = None) -> pl.DataFrame:
     """Check raw rows, and give them the columns that metrics read.
 
-    The dtypes that come out follow from those that go in, and never from the values, so that the
-    chunks of one table agree.
+    The dtypes that come out follow from those that go in and from the rules, so that the chunks of
+    one table agree. For a table of several chunks, the rules must have been through `survey`.
     """
-    amounts = [role for role in ("weight", "value") if role in raw.columns]
-    if amounts:
-        raw = raw.with_columns(raw[role].cast(pl.Float64) for role in amounts)
-    schema = raw.schema
-
-    # The conditions under which a row is dropped for every model.
-    unusable = []
-    shared = {"weight": rules.weight, "value": rules.value, "cluster": rules.cluster}
-    for role, name in shared.items():
-        if name is not None and check_values(rules, role, name, raw[role]):
-            unusable.append(is_missing(pl.col(role), schema[role]))
-
-    columns = []
-    if rules.label is None:
-        raw = raw.with_columns(label=pl.lit(None if rules.late_labels else False, pl.Boolean))
-    else:
-        has_missing = check_values(rules, "label", rules.label, raw["label"])
-        check_negatives(rules, raw["label"], group)
-        unlabelled = is_missing(pl.col("label"), schema["label"])
-        positive = is_positive(rules, pl.col("label"), schema["label"]).cast(pl.Boolean)
-        if has_missing and rules.late_labels:
-            positive = pl.when(~unlabelled).then(positive)
-        elif has_missing:
-            unusable.append(unlabelled)
-        if schema["label"] != pl.Boolean or rules.pos_label is not None:
-            columns.append(positive)
+    columns = raw.to_dict()
+    for role in ("weight", "value"):
+        if role in columns:
+            columns[role] = columns[role].cast(pl.Float64)
     if "square" in rules.weighting.columns:
-        columns.append(pl.col("weight").pow(2).alias("square"))
-    for index in range(len(rules.scores)):
-        columns += _model_columns(raw, rules, index, unusable)
-    if not columns:
-        return raw
-    made = queries.select(raw, columns).to_dict()
-    return pl.DataFrame(raw.to_dict() | made)
+        columns["square"] = columns["weight"] * columns["weight"]
+
+    # Where a row lacks one of these, it is dropped for every model.
+    shared = {"weight": rules.weight, "value": rules.value, "cluster": rules.cluster}
+    unusable = [
+        _missing_in(columns[role])
+        for role, name in shared.items()
+        if name is not None and check_values(rules, role, name, columns[role])
+    ]
+    columns["label"], unlabelled = _label(raw, rules, group)
+    if unlabelled is not None:
+        unusable.append(unlabelled)
+
+    segments = [table.segment_of(raw) for table in rules.threshold_tables] if rules.selects else []
+    for index, name in enumerate(rules.scores):
+        scores = _scores(raw, rules, index, unusable)
+        for kind, column in ModelScores(scores, name, rules, raw, segments).columns().items():
+            columns[f"{kind}{index}"] = column
+    return pl.DataFrame(columns)
 
 
-def _model_columns(
-    raw: pl.DataFrame, rules: Rules, index: int, unusable: list[pl.Expr]
-) -> list[pl.Expr]:
-    """The columns of one model that are new or changed."""
-    name, column = rules.scores[index], f"score{index}"
-    dtype = raw.schema[column]
-    if check_values(rules, "score", name, raw[column]):
-        unusable = [*unusable, is_missing(pl.col(column), dtype)]
-    given = as_number(pl.col(column), dtype)
-
-    # In long format, the rows of one score column may differ in direction and in threshold.
-    is_lower: bool | pl.Expr = rules.is_lower(name)
-    if "model" in raw.columns and not isinstance(rules.lower_is_positive, bool | None):
-        is_lower = pl.col("model").cast(pl.String).is_in(list(rules.lower_is_positive))
-
-    columns = []
-    if rules.selects:
-        columns.append(_selected(raw, rules, name, given).alias(f"selected{index}"))
-    if rules.probabilities_for is not None:
-        chance = given.cast(pl.Float64)
-        columns.append(_either(is_lower, 1 - chance, chance).alias(f"probability{index}"))
-
-    score = given.cast(pl.Float32) if dtype == pl.Float16 else given
-    score = _either(is_lower, negated(score, dtype), score)
-    if unusable:
-        score = pl.when(~pl.any_horizontal(unusable)).then(score)
-    if not score.meta.is_column():
-        columns.append(score.alias(column))
-    return columns
+def _computed(column: pl.Series, expr: pl.Expr) -> pl.Series:
+    """The result of an expression in which a column is `pl.first()`."""
+    return queries.select(column.to_frame(), [expr]).to_series()
 
 
-def _either(is_lower: bool | pl.Expr, if_lower: pl.Expr, if_higher: pl.Expr) -> pl.Expr:
-    if isinstance(is_lower, pl.Expr):
-        return pl.when(is_lower).then(if_lower).otherwise(if_higher)
-    return if_lower if is_lower else if_higher
+def _missing_in(column: pl.Series) -> pl.Series:
+    return _computed(column, is_missing(pl.first(), column.dtype))
 
 
-def _selected(raw: pl.DataFrame, rules: Rules, name: str, score: pl.Expr) -> pl.Expr:
-    def by_rule_of(model: object) -> pl.Expr:
-        threshold = threshold_for(rules.threshold, model)
-        return is_selected(score, threshold, lower_is_positive=rules.is_lower(model))
+def _label(
+    raw: pl.DataFrame, rules: Rules, group: pl.Series | None
+) -> tuple[pl.Series, pl.Series | None]:
+    """The checked label, and the rows that are dropped for lack of one, if there are any."""
+    if rules.label is None:
+        constant = None if rules.late_labels else False
+        return pl.repeat(constant, raw.height, dtype=pl.Boolean, eager=True), None
+    label = raw["label"]
+    missing = _missing_in(label) if check_values(rules, "label", rules.label, label) else None
+    if rules.classes is not None:
+        return classes.class_flags(label, rules), missing
+    check_negatives(rules, label, group)
+    if label.dtype == pl.Boolean and rules.pos_label is None:
+        return label, None if rules.late_labels else missing
+    positive = is_positive(rules, pl.first(), label.dtype).cast(pl.Boolean)
+    if rules.late_labels and missing is not None:
+        return _computed(label, pl.when(~missing).then(positive)), None
+    return _computed(label, positive), missing
 
-    differ = isinstance(rules.threshold, Mapping) or isinstance(rules.lower_is_positive, frozenset)
-    if "model" not in raw.columns or not differ:
-        return by_rule_of(name)
-    models = raw["model"].unique()
-    conditions = [pl.col("model").eq_missing(model) & by_rule_of(model) for model in models]
-    return pl.any_horizontal(pl.lit(value=False), *conditions)
+
+def _scores(raw: pl.DataFrame, rules: Rules, index: int, unusable: list[pl.Series]) -> pl.Series:
+    """One model's checked scores, which are null on the rows that it cannot use."""
+    name, scores = rules.scores[index], raw[f"score{index}"]
+    if rules.classes is not None:
+        scores = classes.as_matrix(scores, name, len(rules.classes))
+        lacks_elements = check_values(rules, "score", name, classes.flattened(scores))
+        if check_values(rules, "score", name, scores) or lacks_elements:
+            unusable = [*unusable, classes.has_missing_score(scores)]
+        if vectors.element_dtype(scores.dtype) in (pl.Boolean, pl.Null):
+            scores = scores.cast(pl.Array(pl.UInt8, len(rules.classes)))
+    else:
+        if vectors.is_vector(scores.dtype):
+            check_pairs(rules, name, scores, raw.get_column("label", default=None))
+            scores = _computed(scores, positive_element(rules, pl.first(), scores.dtype)[0])
+        if check_values(rules, "score", name, scores):
+            unusable = [*unusable, _missing_in(scores)]
+        if scores.dtype in (pl.Boolean, pl.Null):
+            scores = _computed(scores, as_number(pl.first(), scores.dtype))
+    if not unusable:
+        return scores
+    usable = ~pl.any_horizontal(map(pl.lit, unusable))
+    return scores.to_frame().select(pl.when(usable).then(pl.first())).to_series()
+
+
+def of_slice(rows: pl.DataFrame, position: int) -> pl.DataFrame:
+    """The rows as one slice selects them, where each slice has its own table of thresholds."""
+    return rows.with_columns(
+        classes.element(column, position)
+        for column in rows.get_columns()
+        if column.name.startswith(("selected", "cutoff"))
+    )
+
+
+def has_classes(name: str) -> bool:
+    """Whether a column of checked rows has a value for each class, when there are classes."""
+    return name == "label" or name.removeprefix("baseline_").startswith(MODEL_COLUMNS)
+
+
+def of_class(rows: pl.DataFrame, position: int) -> pl.DataFrame:
+    """The rows as a binary problem: one class against the rest."""
+    columns = rows.to_dict()
+    for name in filter(has_classes, rows.columns):
+        column = classes.element(columns[name], position)
+        columns[name] = column.cast(pl.Float64) if "probability" in name else column
+    return pl.DataFrame(columns)
 
 
 def of_model(rows: pl.DataFrame, index: int) -> pl.DataFrame:

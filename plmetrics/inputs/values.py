@@ -1,19 +1,32 @@
-"""The rules for labels, scores and weights, and the rows that follow from them."""
+"""The rules of one call for its labels, scores and weights, and the dtypes that they allow."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from plmetrics.errors import InputError, check_choice, listing
+from plmetrics.inputs import vectors
 from plmetrics.metrics import Metric
 
+if TYPE_CHECKING:
+    from plmetrics.inputs.threshold_table import ThresholdTable
+
 Missing = Literal["raise", "drop"]
-Threshold = float | Mapping[Any, float]
+# A number, a number for each model or, in a verb, a table or its path.
+Threshold = float | Mapping[Any, float] | pl.DataFrame | pl.LazyFrame | str | os.PathLike[str]
 
 DEFAULT_THRESHOLD = 0.5
+TEXT_DTYPES = (pl.String, pl.Categorical, pl.Enum)
+LABEL_REMEDIES = (
+    "With two other values, name the positive one with `pos_label`. With more, give a score for "
+    "each class and use `classes`."
+)
+# The key `model` of long format, as the text by which arguments name a model.
+MODEL_NAME = pl.col("model").cast(pl.String).fill_null("None")
 
 
 @dataclass(frozen=True)
@@ -47,16 +60,29 @@ class Rules:
     late_labels: bool = False
     # For all models, for those that are named, or None where the user has not said.
     lower_is_positive: bool | frozenset[str] | None = None
+    # The name of a metric that reads the threshold's value, which gives each score a `cutoff`.
+    cutoff_for: str | None = None
+    # In the place of `threshold`: one table for all rows, or one for each slice.
+    threshold_tables: Sequence["ThresholdTable"] = ()
+    classes: pl.Series | None = None
+    multi_label: bool = False  # Whether a row may belong to several classes.
+    shows_scores: bool = True  # Whether the result has thresholds, and not only metrics.
+    # The least and the greatest value of 64-bit and 128-bit score columns, where they are known.
+    score_extremes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, ("raise", "drop"))
 
     def serving(self, metrics: Sequence[Metric], threshold: Threshold | None) -> "Rules":
         """The rules with what some metrics need of the scores."""
-        probabilities = (metric.name for metric in metrics if metric.kind == "probability")
-        selects = any(metric.kind == "threshold" for metric in metrics)
-        first = next(probabilities, None)
-        return replace(self, selects=selects, threshold=threshold, probabilities_for=first)
+        return replace(
+            self,
+            selects=any(metric.kind == "threshold" for metric in metrics),
+            threshold=threshold,
+            probabilities_for=next((m.name for m in metrics if m.kind == "probability"), None),
+            cutoff_for=next((m.name for m in metrics if m.reads_threshold), None),
+            shows_scores=not metrics,
+        )
 
     @property
     def weighting(self) -> Weighting:
@@ -70,13 +96,37 @@ class Rules:
     def is_lower(self, model: object) -> bool:
         """Whether a model's lower scores mean more positive."""
         if isinstance(self.lower_is_positive, frozenset):
-            return str(model) in self.lower_is_positive
+            return model_name(model) in self.lower_is_positive
         return bool(self.lower_is_positive)
+
+    @property
+    def zero_is_positive(self) -> bool:
+        """Whether `pos_label` is 0 or False, however it was typed."""
+        return str(self.pos_label).lower() in ("0", "0.0", "false")
+
+    @property
+    def has_threshold(self) -> bool:
+        """Whether the user gave a threshold of any kind."""
+        return self.threshold is not None or bool(self.threshold_tables)
+
+    @property
+    def selects_best_class(self) -> bool:
+        """Whether a row is selected for its highest-scoring class, and not by a threshold."""
+        has_one_class = self.classes is not None and not self.multi_label
+        return self.selects and has_one_class and not self.has_threshold
 
     @property
     def needs_probabilities(self) -> bool:
         """Whether scores outside [0, 1] are an error."""
-        return self.probabilities_for is not None or (self.selects and self.threshold is None)
+        by_default = self.selects and not (self.has_threshold or self.selects_best_class)
+        return by_default or self.probabilities_for is not None
+
+
+def model_name(model: object) -> str:
+    """A model as text. A value of the key `model` gives the same as `MODEL_NAME`."""
+    if isinstance(model, str):
+        return model
+    return str(pl.DataFrame({"model": [model]}).select(MODEL_NAME).item())
 
 
 def named_models(given: bool | str | Iterable[str] | None) -> bool | frozenset[str] | None:
@@ -84,7 +134,7 @@ def named_models(given: bool | str | Iterable[str] | None) -> bool | frozenset[s
     if isinstance(given, str):
         return frozenset([given])
     if isinstance(given, Iterable):
-        return frozenset(map(str, given))
+        return frozenset(map(model_name, given))
     return None if given is None else bool(given)
 
 
@@ -95,7 +145,7 @@ def column(name: str) -> pl.Expr:
 
 
 def as_threshold(value: Any, keyword: str = "threshold") -> float:
-    """Turn any kind of number into a plain one, which Polars compares in the score's dtype."""
+    """Turn any kind of number into a plain int or float."""
     if isinstance(value, str) or not hasattr(value, "__float__") or math.isnan(value):
         raise InputError(f"`{keyword}` has the value {value!r}. Use a number.")
     return int(value) if hasattr(value, "__index__") else float(value)
@@ -105,13 +155,13 @@ def threshold_for(threshold: Threshold | None, model: object) -> float:
     """The threshold of one model."""
     if not isinstance(threshold, Mapping):
         return as_threshold(DEFAULT_THRESHOLD if threshold is None else threshold)
-    named = {str(name): value for name, value in threshold.items()}
-    if str(model) not in named:
+    named = {model_name(name): value for name, value in threshold.items()}
+    if model_name(model) not in named:
         raise InputError(
             f"`threshold` has no entry for the model {model!r}, only for {listing(threshold)}. "
             "Add one."
         )
-    return as_threshold(named[str(model)])
+    return as_threshold(named[model_name(model)])
 
 
 def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str | None) -> Any:
@@ -125,8 +175,8 @@ def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str | None
         series = pl.Series([given])
         if dtype == pl.Date and isinstance(given, str):
             series = series.str.to_date("%Y-%m-%d")
-        converted = (series.cast(pl.String) if dtype in _TEXT else series).cast(dtype).item()
-        if isinstance(given, str) or dtype in _TEXT or dtype.is_float() or converted == given:
+        converted = (series.cast(pl.String) if dtype in TEXT_DTYPES else series).cast(dtype).item()
+        if isinstance(given, str) or dtype in TEXT_DTYPES or dtype.is_float() or converted == given:
             return converted
     except (pl.exceptions.PolarsError, TypeError):
         pass
@@ -134,10 +184,6 @@ def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str | None
         f"`{keyword}` is {value!r}, which is not a value of the column {column!r} ({dtype}). "
         "Give one of its values."
     )
-
-
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
-_LONG_INTEGERS = (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
 
 
 def check_number_dtype(role: str, name: str, dtype: pl.DataType) -> None:
@@ -149,16 +195,36 @@ def check_number_dtype(role: str, name: str, dtype: pl.DataType) -> None:
         )
 
 
+def check_score_dtype(rules: Rules, name: str, dtype: pl.DataType) -> None:
+    """Refuse the score column of a binary problem, unless it holds numbers or pairs of them."""
+    if isinstance(dtype, pl.Array) and dtype.size != 2:
+        raise pair_error(name, f"{dtype.size} scores in a row")
+    if isinstance(dtype, pl.Struct) and not vectors.is_vector(dtype):
+        raise pair_error(name, f"the fields {listing(dtype.to_schema())}")
+    check_number_dtype("score", name, vectors.element_dtype(dtype))
+
+
+def pair_error(name: str, found: str) -> InputError:
+    """The error for several scores in a row that are not those of the labels 0 and 1."""
+    return InputError(
+        f"The score column {name!r} has {found}. Name the class of each with `classes`, or give "
+        "only the score of the positive class."
+    )
+
+
 def check_label_dtype(rules: Rules, dtype: pl.DataType) -> None:
     """Refuse a label column that no values could make right."""
     if dtype.is_nested() or dtype == pl.Object:
-        raise InputError(f"The label column {rules.label!r} has dtype {dtype}. Use plain values.")
+        raise InputError(
+            f"The label column {rules.label!r} has dtype {dtype}. Use plain values or, for a List "
+            "of each row's classes, `classes`."
+        )
     if rules.pos_label is not None:
         as_value_of(rules.pos_label, dtype, "pos_label", rules.label)
     elif not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
         raise InputError(
             f"The label column {rules.label!r} has dtype {dtype}, and labels must be Boolean or "
-            "0/1. Name the positive value with `pos_label`."
+            f"0/1. {LABEL_REMEDIES}"
         )
 
 
@@ -172,19 +238,7 @@ def is_positive(rules: Rules, label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Whether a checked label is the positive one."""
     if rules.pos_label is None or dtype == pl.Null:
         return label if dtype == pl.Boolean else label == 1
-    return label == pl.lit(positive_value(rules, dtype), None if dtype in _TEXT else dtype)
-
-
-def is_selected(score: pl.Expr, threshold: float, *, lower_is_positive: bool) -> pl.Expr:
-    """Whether a score reaches a threshold. Polars compares the two in the score's dtype."""
-    return score <= threshold if lower_is_positive else score >= threshold
-
-
-def negated(score: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """Minus a score, in a dtype wide enough to hold it exactly."""
-    if dtype.is_float() or dtype.is_decimal():
-        return -score
-    return -score.cast(pl.Int128 if dtype in _LONG_INTEGERS else pl.Int64)
+    return label == pl.lit(positive_value(rules, dtype), None if dtype in TEXT_DTYPES else dtype)
 
 
 def is_missing(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -15,7 +15,7 @@ from plmetrics.tables.across import unpaired_tester
 from plmetrics.tables.columns import size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.pairing import paired_tester
 from plmetrics.tables.running import Rows, Table, table_of
 from plmetrics.tables.verb import verb
@@ -45,6 +45,7 @@ def compare(
     *,
     by: Columns | None = None,
     slices: Slices | None = None,
+    classes: Classes | None = None,
     across: Column | None = None,
     baseline: Any = None,
     metrics: str | Iterable[str] = ("roc_auc",),

@@ -17,7 +17,7 @@ from plmetrics.tables.columns import metric_columns, size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.models import numbered
-from plmetrics.tables.options import Models, Options, Slices, WeightKind
+from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.planning import plan_for
 from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
@@ -34,6 +34,7 @@ def evaluate(
     *,
     by: Columns | None = None,
     slices: Slices | None = None,
+    classes: Classes | None = None,
     metrics: str | Iterable[str] | None = None,
     threshold: Threshold | None = None,
     ci: float | None = None,

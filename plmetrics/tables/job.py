@@ -2,20 +2,27 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Self
 
 import polars as pl
 
 from plmetrics.errors import InputError, check_choice
+from plmetrics.execution.chunks import Transform
 from plmetrics.execution.memory import parse_limit
 from plmetrics.execution.runner import Resources
 from plmetrics.inputs import values
+from plmetrics.inputs.checks import check_lower_models
+from plmetrics.inputs.rows import clean
+from plmetrics.inputs.survey import Read, survey
 from plmetrics.inputs.values import Rules, Threshold
 from plmetrics.metrics import Metric
 from plmetrics.sources.source import Wanted, open_source, plain_name
+from plmetrics.tables.classes import classes_of
 from plmetrics.tables.layout import Column, Columns, Layout, as_exprs, as_slices
 from plmetrics.tables.options import Options
+from plmetrics.tables.thresholds import is_table, threshold_tables
 
 _NUMBER_ROLES = ("scores", "weight", "value")
 _METRICS_WITHOUT_LABEL = ("selection_rate", "favorable_rate", "mean_score")
@@ -117,7 +124,14 @@ class Job:
             late_labels=late_labels,
             lower_is_positive=values.named_models(options.lower_is_positive),
         )
-        self._check_dtypes()
+        self._storage_options = options.storage_options
+        # Whether the result has a row for each class. An average over them has not.
+        self.by_class = options.classes is not None and options.classes is not False
+        if options.classes is not None and options.classes is not False:
+            classes = classes_of(self.rules, options.classes, self.layout, self.source)
+            multi_label = self.layout.dtypes["label"].is_nested()
+            self.rules = replace(self.rules, classes=classes, multi_label=multi_label)
+        self._check_columns()
 
     def _named_slices(self, groupings: list[list[pl.Expr]]) -> dict[str | None, list[str]]:
         """The keys of each slice by its name. A call with no slices has one, named None."""
@@ -130,13 +144,17 @@ class Job:
                 raise InputError(f"Two different slices would be named {name!r}. Alias a key.")
         return slices
 
-    def _check_dtypes(self) -> None:
+    def _check_columns(self) -> None:
         names, dtypes = self.layout.names, self.layout.dtypes
-        for index, name in enumerate(self.rules.scores):
-            values.check_number_dtype("score", name, dtypes[f"score{index}"])
+        if not self.long:
+            check_lower_models(self.rules, self.rules.scores)
         for role in ("weight", "value"):
             if role in names:
                 values.check_number_dtype(role, names[role], dtypes[role])
+        if self.rules.classes is not None:
+            return
+        for index, name in enumerate(self.rules.scores):
+            values.check_score_dtype(self.rules, name, dtypes[f"score{index}"])
         if "label" in names:
             # With the rows at hand, checking the values gives a better message: it shows them.
             can_wait = self.source.frame is not None and self.rules.pos_label is None
@@ -154,11 +172,47 @@ class Job:
                         f"The metric {metric.name!r} needs `label`. Name the column that holds the "
                         "true outcomes, or ask only for 'selection_rate'."
                     )
-        if threshold is not None:
-            named = threshold if self.long and isinstance(threshold, Mapping) else self.rules.scores
-            for model in named:
+        rules = replace(self.rules.serving(metrics, threshold), intervals=intervals)
+        if is_table(threshold):
+            inner = ["inner"] if "inner" in self.layout.names else []
+            keys = {name: self.keys_of(name) + inner for name in self.slices}
+            tables = threshold_tables(threshold, rules, self.layout, keys, self._storage_options)
+            rules = replace(rules, threshold=None, threshold_tables=tables)
+        elif threshold is not None:
+            models = threshold if self.long and isinstance(threshold, Mapping) else rules.scores
+            for model in models:
                 values.threshold_for(threshold, model)
-        self.rules = replace(self.rules.serving(metrics, threshold), intervals=intervals)
+        if rules.selects_best_class and rules.cutoff_for is not None:
+            raise InputError(f"With `classes`, {rules.cutoff_for} needs `threshold`. Give one.")
+        self.rules = rules
+
+    def cleaner(self, read: Read) -> Transform:
+        """Make the checks that need all rows, and give the function that cleans any chunk."""
+        return partial(clean, rules=survey(self.rules, self.layout.dtypes, read))
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether checked rows are one plain binary problem for each model, in every slice."""
+        return self.rules.classes is None and len(self.rules.threshold_tables) <= 1
+
+    @property
+    def series(self) -> int:
+        """How many results a segment has: one for each score column and class."""
+        classes = self.rules.classes
+        return len(self.rules.scores) * (1 if classes is None else len(classes))
+
+    @property
+    def wide_row_bytes(self) -> int:
+        """What a row holds in memory for its classes and threshold tables, beyond plain columns."""
+        rules, floats = self.rules, 0.0
+        if rules.classes is not None:
+            # The scores are held twice while they are read or partitioned. Reversing them, and
+            # reading the reversed ones as probabilities, makes a copy each.
+            floats += 4 if rules.lower_is_positive else 2
+        # Each table has a segment number for the row, and gives it a flag and perhaps a cutoff.
+        tables = max(len(rules.threshold_tables), 1)
+        floats += tables * (1 / 32 if rules.cutoff_for is None else 2)
+        return int(8 * floats * self.series) + 4 * len(rules.threshold_tables)
 
     def keys_of(self, name: str | None) -> list[str]:
         """The keys of a slice, in the order in which its rows are sorted."""
@@ -170,6 +224,8 @@ class Job:
         schema: dict[str, pl.DataType] = {} if None in self.slices else {"slice": pl.String()}
         keys = [*self.keys, "inner"] if "inner" in self.layout.names else self.keys
         schema |= {key: self.layout.dtypes[key] for key in keys}
+        if self.by_class and self.rules.classes is not None:
+            schema["class"] = self.rules.classes.dtype
         schema["model"] = self.layout.dtypes["model"] if self.long else pl.String()
         schema |= columns
         if self.rules.missing == "drop":

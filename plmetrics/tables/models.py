@@ -1,17 +1,23 @@
-"""Running one model's work for every model of a block."""
+"""Running the work for one binary problem on every model and class of a block."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Work
+from plmetrics.counts.blocks import Block, Plan, Work
 from plmetrics.counts.totals import count_cases
+from plmetrics.execution import interrupts
 from plmetrics.execution.arrays import SPAN, Bools
 from plmetrics.execution.sorting import by_part
+from plmetrics.inputs.rows import of_class, of_slice
+from plmetrics.inputs.scores import direction
 from plmetrics.inputs.values import Rules
+from plmetrics.tables.job import Job
+
+Frames = Iterator[pl.DataFrame]
 
 
 def interleaved(groups: int, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -31,40 +37,95 @@ def numbered(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_row_index("group")
 
 
-def _negated(block: Block, rules: Rules, index: int, *, long: bool) -> Bools | None:
+def for_each_series(job: Job, plan: Plan, slice_name: str | None = None) -> Plan:
+    """Adapt a plan for one binary problem, so that it runs on each class and model of a slice."""
+    work = plan.work if plan.all_models else each_model(plan.work, job.rules, long=job.long)
+    if job.by_class and job.rules.classes is not None:
+        work = each_class(work, job.rules.classes)
+    if job.rules.selects and len(job.rules.threshold_tables) > 1:
+        work = _in_slice(work, list(job.slices).index(slice_name))
+    return replace(plan, work=work)
+
+
+def _in_slice(work: Work, position: int) -> Work:
+    return lambda block: work(block.map(partial(of_slice, position=position)))
+
+
+def class_block(block: Block, position: int) -> Block:
+    """A block as the binary problem of one class against the rest."""
+    return block.map(partial(of_class, position=position))
+
+
+def each_class(work: Work, classes: pl.Series) -> Work:
+    """Run work on each class against the rest, and add the column `class` to its results."""
+
+    def frames(block: Block, position: int) -> Iterator[pl.DataFrame]:
+        name = pl.lit(classes[position], classes.dtype).alias("class")
+        for frame in work(class_block(block, position)):
+            yield frame.with_columns(name)
+
+    return lambda block: interleaved(block.groups, _in_turn(block, frames, len(classes)))
+
+
+def in_class_order(job: Job, keys: list[str], frames: Frames) -> Frames:
+    """Put `class` before `model` in the order of rows. In long format the models come first."""
+    if not (job.by_class and "model" in keys):
+        yield from frames
+        return
+    classes, segment_keys = job.rules.classes, [key for key in keys if key != "model"]
+    assert classes is not None
+    segment = pl.struct(segment_keys).rle_id() if segment_keys else pl.repeat(0, pl.len())
+    position = pl.col("class").replace_strict(classes, range(len(classes)))
+    # The last segment of a frame may go on in the next, with more models.
+    waiting: list[pl.DataFrame] = []
+    for frame in frames:
+        waiting.append(frame)
+        if pl.concat([waiting[0].head(1), frame.tail(1)]).select(segment.max()).item():
+            rows = pl.concat(waiting)
+            waiting = [rows.filter(segment == segment.max())]
+            yield rows.filter(segment < segment.max()).sort(segment, position, maintain_order=True)
+    if waiting:
+        yield pl.concat(waiting).sort(segment, position, maintain_order=True)
+
+
+def each_model(work: Work, rules: Rules, *, long: bool) -> Work:
+    """Run work on each model's rows, and add the columns `model` and `dropped` to its results."""
+
+    def frames(block: Block, index: int) -> Iterator[pl.DataFrame]:
+        name, dropped = rules.scores[index], None
+        if rules.missing == "drop":
+            dropped = count_cases(block, {"rows": pl.col(f"score{index}").is_null()})["rows"]
+        negated = _negated(block, rules, name, long=long)
+        for frame in work(replace(block.of_model(index), negated=negated)):
+            if dropped is not None:
+                frame = frame.with_columns(dropped=dropped[frame["group"].to_numpy()])
+            yield frame if long else frame.with_columns(model=pl.lit(name))
+
+    return lambda block: interleaved(block.groups, _in_turn(block, frames, len(rules.scores)))
+
+
+def _negated(block: Block, rules: Rules, name: str, *, long: bool) -> Bools | None:
     """For each group, whether lower scores mean more positive."""
     if not rules.lower_is_positive:
         return None
-    if long and isinstance(rules.lower_is_positive, frozenset):
-        return np.array([rules.is_lower(model) for model in block.keys["model"]])
-    return np.full(block.groups, rules.is_lower(rules.scores[index]))
+    is_lower = direction(rules, name, long=long)
+    if isinstance(is_lower, pl.Expr):
+        return block.keys.select(is_lower).to_series().to_numpy()
+    return np.full(block.groups, is_lower)
 
 
-def each_model(
-    work: Callable[[Block], Iterable[pl.DataFrame]], rules: Rules, *, long: bool
-) -> Work:
-    """Run work on each model's rows, and add the columns `model` and `dropped` to its results."""
-
-    def frames(block: Block) -> Iterator[pl.DataFrame]:
-        dropped = {}
-        if rules.missing == "drop":
-            nulls = {str(i): pl.col(f"score{i}").is_null() for i in range(len(rules.scores))}
-            dropped = count_cases(block, nulls)
-
-        def of(index: int) -> Iterator[pl.DataFrame]:
-            model = replace(block.of_model(index), negated=_negated(block, rules, index, long=long))
-            for frame in work(model):
-                if dropped:
-                    frame = frame.with_columns(
-                        dropped=dropped[str(index)][frame["group"].to_numpy()]
-                    )
-                yield frame if long else frame.with_columns(model=pl.lit(rules.scores[index]))
-
-        models, runner = range(len(rules.scores)), block.rows.runner
-        # A model for each core wastes less than all cores on one model, if there is room for it.
-        many = block.rows.single and runner.client is None and len(models) >= 3 * runner.threads
-        if many and SPAN <= block.rows.collect().height <= runner.rows // runner.threads:
-            return chain.from_iterable(runner.map(lambda index: list(of(index)), models))
-        return chain.from_iterable(map(of, models))
-
-    return lambda block: interleaved(block.groups, frames(block))
+def _in_turn(
+    block: Block, frames: Callable[[Block, int], Iterable[pl.DataFrame]], count: int
+) -> Iterator[pl.DataFrame]:
+    """Yield the frames of each model or class in order."""
+    runner = block.rows.runner
+    # One for each core wastes less than all cores on one, if there are several rounds of them and
+    # room for that many at once.
+    many = block.rows.single and runner.client is None and count >= 3 * runner.threads
+    if many and SPAN <= block.rows.collect().height <= runner.rows // runner.threads:
+        for finished in runner.map(lambda index: list(frames(block, index)), range(count)):
+            yield from finished
+    else:
+        for index in range(count):
+            interrupts.check()
+            yield from frames(block, index)
