@@ -17,7 +17,7 @@ _PIVOTS = 32
 
 @dataclass(frozen=True)
 class Distribution:
-    """Each chunk's `value`s in ascending order, and with frequency weights their running `cases`."""
+    """Each chunk's `value`s, ascending, and with frequency weights their running `cases`."""
 
     chunks: Chunks
 

@@ -19,6 +19,7 @@ from plmetrics.inference import student
 from plmetrics.inference.estimates import estimate_in_full
 from plmetrics.inference.settings import SUFFIXES, Confidence
 from plmetrics.metrics import Metric
+from plmetrics.metrics.definition import RowTerm, terms_of
 
 # A value is kept this far inside the metric's range, since a logarithm is taken.
 _INSIDE = 1e-12
@@ -30,6 +31,7 @@ class Measurement:
 
     sizes: pl.DataFrame  # One row, with `n`, `positives` and perhaps `clusters`.
     value: float
+    se: float
     lower: float
     upper: float
     trials: float  # A rate over so many independent trials would be as precise.
@@ -53,7 +55,7 @@ def measure_exactly(block: Block, metric: Metric, confidence: Confidence) -> Mea
         units = estimates.sample.units_of(metric).item()
     # How much rows of one cluster repeat each other is known only as well as the clusters tell.
     freedom = units - 1 if confidence.clustered else student.NORMAL
-    return Measurement(sizes, value, lower, upper, float(np.fmin(by_se, by_interval)), freedom)
+    return Measurement(sizes, value, se, lower, upper, float(np.fmin(by_se, by_interval)), freedom)
 
 
 def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> float:
@@ -64,9 +66,17 @@ def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> floa
     """
     if not is_worse(metric, part.value, overall.value) or not 0 < part.trials < math.inf:
         return 0.0
-    trials = np.fmin(part.trials, overall.trials)
-    t = np.sqrt(trials * deviance(metric, part.value, overall.value))
-    return float(student.normal_deviate(t, np.array(part.freedom)))
+    bins = sum(term.bins or 0 for term in terms_of([metric], RowTerm))
+    if bins:
+        # A sum of absolute errors, as `ece` is, has noise even where its true value is 0. It is the
+        # largest of the 2^bins signed sums, so it has that many chances; each factor of 2 in a
+        # p-value is worth 2 log 2 in z squared.
+        noise = max(part.se, overall.se, _INSIDE)
+        squared = max(((part.value - overall.value) / noise) ** 2 - 2 * math.log(2) * bins, 0.0)
+    else:
+        trials = np.fmin(part.trials, overall.trials)
+        squared = float(trials * deviance(metric, part.value, overall.value))
+    return float(student.normal_deviate(np.sqrt(squared), np.array(part.freedom)))
 
 
 def p_value(z: float) -> float:
