@@ -1,4 +1,4 @@
-"""Search a Parquet file with pysubgroup, once for each line on standard input.
+"""Search a CSV file with pysubgroup, once for each line on standard input.
 
 pysubgroup needs NumPy 1, so this runs in an environment of its own.
 """
@@ -8,7 +8,7 @@ import sys
 import pandas as pd
 import pysubgroup as ps
 
-rows = pd.read_parquet(sys.argv[1])
+rows = pd.read_csv(sys.argv[1])
 print("ready", flush=True)
 for _ in sys.stdin:
     task = ps.SubgroupDiscoveryTask(

@@ -1,4 +1,4 @@
-"""Measure how often `weak_slices` is right, on synthetic data: `python -m benchmarks.slice_search`."""
+"""Measure how often `weak_slices` is right on synthetic data: python -m benchmarks.slice_search"""
 
 import argparse
 import zlib

@@ -1,6 +1,6 @@
 """Weak slices, and the subgroup AUCs of `fairness`.
 
-To time pysubgroup, set PYSUBGROUP_PYTHON to a Python that has it and PyArrow.
+To time pysubgroup, set PYSUBGROUP_PYTHON to a Python that has it.
 """
 
 import os
@@ -53,8 +53,8 @@ def evaluate(source, data):
 
 def pysubgroup(source, data):
     work = Work()
-    path = Path(work.enter_context(tempfile.TemporaryDirectory())) / "rows.parquet"
-    with_features(source, 10, 0).write_parquet(path)
+    path = Path(work.enter_context(tempfile.TemporaryDirectory())) / "rows.csv"
+    with_features(source, 10, 0).write_csv(path)
     command = [PYSUBGROUP_PYTHON, Path(__file__).parent.parent / "peer_pysubgroup.py", path]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     peer = work.enter_context(subprocess.Popen(command, **pipes))
