@@ -8,10 +8,10 @@ from contextlib import suppress
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and raise `SystemExit` with its code."""
-    from plmetrics.cli.commands import app
+    from plmetrics.cli.app import run_command
     from plmetrics.cli.process import run
 
-    run(lambda: app(arguments, prog_name="plmetrics"))
+    run(lambda: run_command(sys.argv[1:] if arguments is None else arguments))
 
 
 def script() -> None:

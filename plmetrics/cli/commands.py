@@ -1,180 +1,166 @@
-"""A command for each verb. A parameter has the name of the keyword that it becomes."""
+"""A command for each verb."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import fields
-from functools import wraps
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
-import typer
 
 import plmetrics
-from plmetrics.cli import options as o
 from plmetrics.cli import parsing
-from plmetrics.cli.options import Shared, own
-from plmetrics.cli.running import Run
+from plmetrics.cli.options import OF_EVERY_COMMAND, OPTIONS, REPEATED, Option
+from plmetrics.cli.running import Output, Run
 from plmetrics.errors import InputError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-_PARSERS: dict[str, Callable[[Any], Any]] = {
-    "slices": parsing.groupings,
-    "sensitive": parsing.groupings,
-    "threshold": parsing.threshold,
-    "thresholds": lambda texts: [parsing.number(text) for text in texts],
-    "reference": lambda texts: parsing.pairs("--reference", texts),
-    "maximize": lambda text: parsing.objective("--maximize", text),
-    "minimize": lambda text: parsing.objective("--minimize", text),
-    "where": lambda texts: pl.all_horizontal(parsing.sql("--where", text) for text in texts),
-    "adjust": lambda text: None if text == "none" else text,
-}
+Verb = Callable[..., Any]
 
 
-def _command(example: str, **options: Any) -> Callable[[Callable[..., None]], None]:
-    """Register a function of a `Run` and keywords, with the shared options and its own.
-
-    An option is its type, or its type and default. One that is left out is not passed on.
-    """
-    shared = inspect.signature(Shared).parameters
-    parameters = list(shared.values())
-    for name, option in options.items():
-        kind, default = option if isinstance(option, tuple) else (option, None)
-        parameters.append(shared["by"].replace(name=name, annotation=kind, default=default))
-
-    def register(function: Callable[..., None]) -> None:
-        @wraps(function, assigned=("__name__", "__doc__"))
-        def command(**given: Any) -> None:
-            with Run(Shared(**{own.name: given.pop(own.name) for own in fields(Shared)})) as run:
-                named = {name: value for name, value in given.items() if value not in (None, [])}
-                function(run, **{n: _PARSERS.get(n, lambda x: x)(v) for n, v in named.items()})
-
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {own.name: own.annotation for own in parameters}
-        name = function.__name__.replace("_", "-")
-        epilog = f"Example: plmetrics {name} scores/ --label y --score xgb {example}"
-        app.command(name, epilog=epilog, no_args_is_help=True)(command)
-
-    return register
+def _deliver_table(run: Run, verb: Verb) -> None:
+    run.check_outputs()
+    run.deliver(Output(run.result_of(verb, run.call.keywords), run.call.out))
 
 
-def _intervals(level: float | None = None) -> dict[str, Any]:
-    return {
-        "ci": (o.Level, level),
-        "ci_method": (o.Method, "auto"),
-        "resamples": (o.Resamples, 1000),
-        "seed": (o.Seed, 0),
-    }
-
-
-_MEASURING = {"metrics": o.Metrics, "threshold": o.Thresholds}
-_COMPARING = {"baseline": o.Baseline, "id": o.Id}
-_AUDITING = {"reference": o.Reference, "favorable": o.Favorable}
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"plmetrics {plmetrics.__version__}")
-        raise typer.Exit
-
-
-@app.callback(epilog="Example: plmetrics evaluate scores/ --label y --score xgb --by region")
-def _plmetrics(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Evaluate binary classifiers exactly, by model and segment.
-
-    Exit codes: 0 done, 1 a --require gate failed, 2 bad input or usage, 3 any other failure.
-    """
-
-
-@_command("--by region --require 'roc_auc >= 0.8'", slices=o.Slices, **_MEASURING, **_intervals())
-def evaluate(run: Run, **keywords: Any) -> None:
-    """Compute metrics for each segment and model."""
-    run.deliver(run.call(plmetrics.evaluate, keywords))
-
-
-@_command(
-    "--max-points 200 --out curves.parquet",
-    slices=o.Slices,
-    thresholds=Annotated[o.Texts, own("NUMBER", "Use only these. Repeatable.", "--threshold")],
-    max_points=Annotated[int | None, own("COUNT", "Thin each curve to at most so many points.")],
-)
-def curves(run: Run, **keywords: Any) -> None:
-    """List the points of the ROC and precision-recall curves."""
-    run.deliver(run.call(plmetrics.curves, keywords))
-
-
-@_command(
-    "--maximize recall --where 'precision >= 0.9'",
-    slices=o.Slices,
-    maximize=Annotated[str | None, own("SQL", "A threshold metric, or SQL on the curve.")],
-    minimize=Annotated[str | None, own("SQL", "The same, such as 'fp + 50 * fn'.")],
-    where=Annotated[o.Texts, own("SQL", "A condition that the point must meet.")],
-)
-def operating_point(run: Run, **keywords: Any) -> None:
-    """Find the best threshold for an objective."""
-    run.deliver(run.call(plmetrics.operating_point, keywords))
-
-
-@_command(
-    "--bins 20 --strategy quantile",
-    slices=o.Slices,
-    bins=(Annotated[int, own("COUNT", "The number of bins.")], 10),
-    strategy=(Annotated[Literal["uniform", "quantile"], own(None, "How to bin.")], "uniform"),
-    **_intervals(0.95),
-)
-def calibration(run: Run, **keywords: Any) -> None:
-    """Compare mean scores with observed rates, in bins of score."""
-    run.deliver(run.call(plmetrics.calibration, keywords))
-
-
-@_command(
-    """--score new --require "verdict <> 'worse'\"""",
-    slices=o.Slices,
-    **_MEASURING,
-    **_COMPARING,
-    adjust=(Annotated[Literal["holm", "none"], own(None, "For multiple tests.")], "holm"),
-    **_intervals(0.95),
-)
-def compare(run: Run, **keywords: Any) -> None:
-    """Test each model against a baseline."""
-    run.deliver(run.call(plmetrics.compare, keywords))
-
-
-@_command(
-    "--sensitive sex --sensitive sex,race --threshold 0.3 --favorable unselected",
-    sensitive=(Annotated[list[str], o.SENSITIVE], inspect.Parameter.empty),
-    **_MEASURING,
-    **_AUDITING,
-    min_size=(Annotated[int, own("ROWS", "Smaller groups stay out of the gaps.")], 30),
-    gaps_out=Annotated[str | None, own("PATH", "Write the gaps here, as --out does the table.")],
-    **_intervals(),
-)
-def fairness(run: Run, min_size: int, gaps_out: str | None = None, **keywords: Any) -> None:
-    """Audit sensitive groups against a reference group, and show the gaps between them."""
+def _deliver_audit(run: Run, verb: Verb) -> None:
+    keywords = dict(run.call.keywords)
+    gaps_out, min_size = keywords.pop("gaps_out", None), keywords.pop("min_size", 30)
     run.check_outputs(gaps_out)
-    table = run.call(plmetrics.fairness, keywords).collect()
-    gated = {"selection_rate", "recall", "fpr", "precision", "roc_auc"} & {*table.columns}
-    gaps = plmetrics.fairness_gaps(table, min_size) if gated or gaps_out else None
-    run.deliver(table, *([] if gaps is None else [("Gaps", gaps, gaps_out)]))
+    table = run.result_of(verb, keywords).collect()
+    outputs = [Output(table, run.call.out)]
+    if gaps_out or {"selection_rate", "recall", "fpr", "precision", "roc_auc"} & {*table.columns}:
+        outputs.append(Output(plmetrics.fairness_gaps(table, min_size), gaps_out, "Gaps"))
+    run.deliver(*outputs)
 
 
-@_command(
-    "--score logit --by region --threshold 0.3 --out report.html",
-    slices=o.Slices,
-    **_MEASURING,
-    **_COMPARING,
-    sensitive=Annotated[o.Texts, o.SENSITIVE],
-    **_AUDITING,
-    title=Annotated[str | None, own("TEXT", "The page's heading.")],
-    **_intervals(0.95),
-)
-def report(run: Run, **keywords: Any) -> None:
-    """Write one HTML page with the findings, charts and tables. Gates apply to its metrics."""
-    if not (run.shared.out or "").lower().endswith((".html", ".htm")):
-        raise InputError("`report` writes a web page. Name it, as in --out report.html.")
-    run.judge(run.call(plmetrics.report, {"path": run.shared.out, **keywords}))
+def _deliver_findings(run: Run, verb: Verb) -> None:
+    """No finding is the good result of a search, provided that there was something to search."""
+    run.check_outputs()
+    keywords = run.call.keywords
+    findings, is_all_clear = run.result_of(verb, keywords).collect(), False
+    if findings.is_empty() and run.call.require:
+        metric = keywords["metric"]
+        shared = inspect.signature(plmetrics.evaluate).parameters.keys() - {"ci", "cluster"}
+        plain = {name: value for name, value in keywords.items() if name in shared}
+        overall = run.result_of(plmetrics.evaluate, plain | {"metrics": metric}).collect()
+        measured = overall.group_by("model").agg(pl.col(metric).is_not_null().any())[metric]
+        is_all_clear = not measured.is_empty() and measured.all()
+    run.deliver(Output(findings, run.call.out, is_all_clear=is_all_clear))
+
+
+def _deliver_page(run: Run, verb: Verb) -> None:
+    if not (run.call.out or "").lower().endswith((".html", ".htm")):
+        raise InputError("A report is a web page. Name it, as in --out report.html.")
+    page = {"path": run.call.out, "settings": run.call.as_typed}
+    metrics = run.result_of(verb, run.call.keywords | page)
+    run.deliver(Output(metrics, None))
+
+
+@dataclass(frozen=True)
+class Command:
+    """A verb on the command line."""
+
+    name: str
+    summary: str
+    example: str
+    deliver: Callable[[Run, Verb], None] = _deliver_table
+    # Options that only this command has, or that mean something else here.
+    special: Sequence[Option] = ()
+    needs_label: bool = True
+
+    @property
+    def verb(self) -> Verb:
+        """The function, which is imported only for the command that is run."""
+        verb: Verb = getattr(plmetrics, self.name.replace("-", "_"))
+        return verb
+
+    def options(self) -> list[Option]:
+        """The options for the verb's keywords, and those that the command acts on itself."""
+        keywords = {*inspect.signature(self.verb).parameters, *OF_EVERY_COMMAND}
+        keywords -= {option.keyword for option in self.special}
+        return [*(option for option in OPTIONS if option.keyword in keywords), *self.special]
+
+
+COMMANDS = [
+    Command(
+        "evaluate",
+        "Compute metrics for each segment and model.",
+        "--by region --require 'roc_auc >= 0.8'",
+    ),
+    Command(
+        "curves",
+        "List the points of the ROC and precision-recall curves.",
+        "--max-points 200 --out curves.parquet",
+        special=[
+            Option(
+                "metrics", "--metric", "NAME", "A threshold metric to add. Repeatable.", REPEATED
+            )
+        ],
+    ),
+    Command(
+        "operating-point",
+        "Find the best threshold for an objective.",
+        "--maximize recall --where 'precision >= 0.9'",
+    ),
+    Command(
+        "gains",
+        "Show what the top of each ranking catches: the decile table.",
+        "--top 500 --top 1% --value amount",
+        special=[
+            Option("bins", "--bins", "COUNT", "The number of equal bands; by default 10.", int),
+            Option("top", "--top", "SIZE", "Or a band's end: 500 or 1%. Repeatable.", REPEATED),
+        ],
+    ),
+    Command(
+        "calibration",
+        "Compare mean scores with observed rates, in bins of score.",
+        "--bins 20 --strategy quantile",
+    ),
+    Command(
+        "compare",
+        "Test each model against a baseline, or against itself on other rows.",
+        """--score new --require "verdict <> 'worse'\"""",
+    ),
+    Command(
+        "monitor",
+        "Follow metrics over time, and find when a model got worse.",
+        "--time day --every 1w --require 'changed_at IS NULL'",
+        special=[
+            Option(
+                "reference",
+                "--reference",
+                "SQL",
+                "The reference rows; by default the first quarter of the periods.",
+                REPEATED,
+                parsing.condition,
+            )
+        ],
+        needs_label=False,
+    ),
+    Command(
+        "weak-slices",
+        "Search for the conditions under which a model is weak.",
+        "--feature region --feature age",
+        _deliver_findings,
+    ),
+    Command(
+        "fairness",
+        "Audit sensitive groups against a reference group, and show the gaps between them.",
+        "--sensitive sex --sensitive sex,race --threshold 0.3 --favorable unselected",
+        _deliver_audit,
+        special=[
+            Option(
+                "min_size", "--min-size", "ROWS", "Leave smaller groups out of the gaps (30).", int
+            ),
+            Option(
+                "gaps_out", "--gaps-out", "PATH", "Write the gaps here, as --out does the table."
+            ),
+        ],
+        needs_label=False,
+    ),
+    Command(
+        "report",
+        "Write one HTML page with the findings, charts and tables. Gates apply to its metrics.",
+        "--score logit --by region --threshold 0.3 --out report.html",
+        _deliver_page,
+    ),
+]

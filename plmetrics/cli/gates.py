@@ -1,27 +1,39 @@
-"""`--require`: conditions that every row of a result must meet."""
+"""`--require`: conditions that every row of a result must meet, on some evidence."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from plmetrics.cli.cells import naming_columns
-from plmetrics.cli.display import Head
-from plmetrics.errors import InputError, unknown
+from plmetrics.errors import InputError, listing, unknown
+from plmetrics.outputs.cells import Head, naming_columns
+
+_CELLS = ("tp", "fp", "fn", "tn")
 
 
 class Gate:
-    """Watches the batches of a table, and keeps the first rows that fail a condition."""
+    """Watches the batches of a table, and keeps the first rows that fail a condition.
+
+    A condition such as `fp <= 10` is true of no data at all. So a gate also fails if a model has
+    no rows, or if a column that it reads has no value in the whole table.
+    """
 
     def __init__(self, text: str, condition: pl.Expr, schema: pl.Schema) -> None:
         self._text, self._condition, self._rows = text, condition, 0
         if self._passing(pl.DataFrame(schema=schema)).dtype != pl.Boolean:
             raise InputError(f"--require {text!r} is not true or false. Use a condition.")
         self.by_row = condition.meta.is_row_separable(schema=schema)
-        shown = {*naming_columns(schema), "n", "positives", *condition.meta.root_names()}
-        self.failing = Head(pl.Schema({name: own for name, own in schema.items() if name in shown}))
+        reads, naming = condition.meta.root_names(), naming_columns(schema)
+        shown = {*naming, "n", "positives", *reads}
+        self.failing = Head(pl.Schema({name: schema[name] for name in schema if name in shown}))
+        self._never_valued = {
+            name for name in reads if name not in naming and not _allows_null(text, name)
+        }
+        self._has_data: dict[str, bool] = {}
 
     def _passing(self, batch: pl.DataFrame) -> pl.Series:
         try:
+            # Unlike `select`, this gives each row the value of an aggregate.
             return batch.with_columns(self._condition.alias("model"))["model"]
         except pl.exceptions.PolarsError as error:
             reason = str(error).split("\n\n")[0]
@@ -31,19 +43,53 @@ class Gate:
         """Judge some rows. A null fails."""
         self._rows += batch.height
         self.failing.add(batch.filter(~self._passing(batch).fill_null(value=False)))
-
-    @property
-    def failed(self) -> bool:
-        """Whether a row has failed, or there was none."""
-        return bool(self.failing.count) or not self._rows
-
-    @property
-    def complaint(self) -> str:
-        """What is wrong with the table."""
-        where = (
-            f"{self.failing.count:,} of {self._rows:,} rows" if self._rows else "an empty result"
+        self._never_valued = {name for name in self._never_valued if not _has_value(batch[name])}
+        by_model = batch.with_columns(has_data=_has_data(batch.columns)).group_by(
+            pl.col("model").cast(pl.String)
         )
-        return f"Gate failed on {where}: {self._text}"
+        for model, has_data in by_model.agg(pl.col("has_data").any()).iter_rows():
+            self._has_data[model] = has_data or self._has_data.get(model, False)
+
+    @property
+    def complaint(self) -> str | None:
+        """What is wrong with the table, if anything."""
+        without_data = sorted(str(model) for model, has in self._has_data.items() if not has)
+        if self.failing.count:
+            fault = f"on {self.failing.count:,} of {self._rows:,} rows"
+        elif not self._rows:
+            fault = "on an empty result"
+        elif without_data:
+            fault = f"for lack of data on {listing(without_data)}"
+        elif self._never_valued:
+            fault = f"for lack of any value of {listing(sorted(self._never_valued))}"
+        else:
+            return None
+        return f"Gate failed {fault}: {self._text}"
+
+
+def _allows_null(text: str, name: str) -> bool:
+    """Whether a condition says that a column may be null, as `changed_at IS NULL` does."""
+    # A table has no `change` where all is well.
+    if name in ("changed_at", "change"):
+        return True
+    return re.search(rf'(?i)\b{re.escape(name)}"?\s+is\s+null\b', text) is not None
+
+
+def _has_value(column: pl.Series) -> bool:
+    if column.name == "verdict":
+        # A period of the reference has been compared with nothing.
+        return bool((column.cast(pl.String) != "reference").any())
+    return column.null_count() < len(column)
+
+
+def _has_data(columns: Sequence[str]) -> pl.Expr:
+    """Whether a row of a result rests on any rows of the input."""
+    if "psi" in columns:
+        return (pl.col("n") > 0) | pl.col("psi").is_not_null()  # Scores count without labels.
+    if {*_CELLS} <= {*columns}:
+        # A point that is null has failed already, unless the condition allows for that.
+        return (pl.sum_horizontal(_CELLS, ignore_nulls=False) > 0).fill_null(value=True)
+    return pl.col("n") > 0 if "n" in columns else pl.lit(value=True)
 
 
 def gates_for(conditions: Mapping[str, pl.Expr], schemas: Sequence[pl.Schema]) -> list[list[Gate]]:

@@ -1,82 +1,153 @@
-"""The options that several commands have."""
+"""The option of each keyword. A command has those whose keywords its verb has."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from typer import Argument, Option
+from plmetrics.cli import parsing
 
-
-def _option(panel: str | None, metavar: str | None, text: str, *names: str) -> Any:
-    return Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
-
-
-def _rows(metavar: str | None, text: str, *names: str) -> Any:
-    return _option("Rows", metavar, text, *names)
+REPEATED = list[str]
+# The choices are those of the `Literal` in the verb's signature.
+CHOICE = object()
 
 
-def _intervals(metavar: str | None, text: str) -> Any:
-    return _option("Intervals", metavar, text)
+@dataclass(frozen=True)
+class Option:
+    """An option, and how its text becomes the value of a keyword."""
+
+    keyword: str
+    flag: str
+    metavar: str | None
+    help: str
+    kind: Any = str
+    parse: Callable[[Any, parsing.Context], Any] | None = None
+    panel: str | None = None  # Where the help lists it.
+
+    @property
+    def name(self) -> str:
+        """The flag as a Python name."""
+        return self.flag.removeprefix("--").replace("-", "_")
 
 
-def _resources(metavar: str, text: str) -> Any:
-    return _option("Resources", metavar, text)
+def _panel(title: str, *options: Option) -> list[Option]:
+    return [replace(option, panel=title) for option in options]
 
 
-def own(metavar: str | None, text: str, *names: str) -> Any:
-    """Describe an option that belongs to a command's own job."""
-    return _option(None, metavar, text, *names)
-
-
-Texts = list[str] | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shared:
-    """The options of every command."""
-
-    paths: Annotated[
-        list[str], Argument(metavar="PATH", help="Files, folders, globs or URLs of the rows.")
-    ]
-    label: Annotated[str, _rows("COLUMN", "The label: Boolean or 0/1, or see --pos-label.")]
-    score: Annotated[list[str], _rows("COLUMN", "A model's scores. Repeat for more models.")]
-    by: Annotated[Texts, _rows("COLUMN", "A segment key. Repeatable.")] = None
-    filter: Annotated[Texts, _rows("SQL", "Keep only the input rows that meet this.")] = None
-    pos_label: Annotated[str | None, _rows("VALUE", "The label of a positive.")] = None
-    missing: Annotated[Literal["raise", "drop"], _rows(None, "For null and NaN.")] = "raise"
-    weight: Annotated[str | None, _rows("COLUMN", "Row weights.")] = None
-    weight_kind: Annotated[
-        Literal["sampling", "frequency"], _rows(None, "What weights mean for intervals.")
-    ] = "sampling"
-    out: Annotated[
-        str | None,
-        _option("Output", "PATH", "A .parquet, .csv or .json file (report: .html); - prints JSON."),
-    ] = None
-    require: Annotated[
-        Texts, _option("Output", "SQL", "Exit with 1 unless every result row meets this.")
-    ] = None
-    memory_limit: Annotated[str | None, _resources("SIZE", "Such as 1GB.")] = None
-    scheduler: Annotated[str | None, _resources("ADDRESS", "A Dask scheduler to run on.")] = None
-    scratch: Annotated[str | None, _resources("FOLDER", "For data beyond memory.")] = None
-    storage_option: Annotated[
-        Texts, _resources("NAME=VALUE", "An object store's option, as in Polars. Repeatable.")
-    ] = None
-
-
-Slices = Annotated[
-    Texts, _rows("KEYS", "A grouping within --by: sex, sex,race or overall. Repeatable.", "--slice")
+# fmt: off
+_OF_THE_JOB = [
+    Option("metrics", "--metric", "NAME", "Such as roc_auc or f_beta:2. Repeatable.", REPEATED),
+    Option("threshold", "--threshold", "NUMBER",
+           "Select the rows that reach this score. MODEL=NUMBER gives one for each model.",
+           REPEATED, parsing.threshold),
+    Option("threshold", "--threshold-file", "PATH",
+           "A table of thresholds by key and model, as operating-point writes it.",
+           parse=parsing.path),
+    Option("thresholds", "--threshold", "NUMBER", "Use only these thresholds. Repeatable.",
+           REPEATED, parsing.numbers),
+    Option("max_points", "--max-points", "COUNT", "Thin each curve to so many points.", int),
+    Option("maximize", "--maximize", "SQL", "A threshold metric, or SQL on the curve's columns.",
+           parse=parsing.objective),
+    Option("minimize", "--minimize", "SQL", "The same for a cost, such as 'fp + 50 * fn'.",
+           parse=parsing.objective),
+    Option("where", "--where", "SQL", "A condition that the point must meet.",
+           REPEATED, parsing.condition),
+    Option("bins", "--bins", "COUNT", "The number of bins.", int),
+    Option("strategy", "--strategy", None, "Bins of equal width, or of equal weight.", CHOICE),
+    Option("value", "--value", "COLUMN", "An amount. Adds the share of it that is caught.",
+           parse=parsing.column),
+    Option("average", "--average", None, "Average over the classes, or --average-over.", CHOICE),
+    Option("average_over", "--average-over", "KEY", "The --by key to average over."),
+    Option("across", "--across", "COLUMN", "Compare each model with itself across this key.",
+           parse=parsing.column),
+    Option("baseline", "--baseline", "NAME",
+           "The model to compare with; by default the first. With --across, a value of that key, "
+           "or SQL that picks the reference rows.",
+           parse=parsing.baseline),
+    Option("id", "--id", "COLUMN", "In long format, what pairs the models' rows.",
+           parse=parsing.column),
+    Option("margin", "--margin", "NUMBER", "The least difference that matters.", float),
+    Option("adjust", "--adjust", None, "How to allow for multiple tests.",
+           Literal["holm", "none"], parsing.text_or_none),
+    Option("time", "--time", "COLUMN", "The time of each row.", parse=parsing.column),
+    Option("every", "--every", "PERIOD",
+           "The length of a period, such as 1w or 1mo. With none, each value of --time is one.",
+           parse=parsing.text_or_none),
+    Option("sensitive", "--sensitive", "KEYS",
+           "An attribute, or an intersection such as sex,race. Repeatable.",
+           REPEATED, parsing.groupings),
+    Option("reference", "--reference", "KEY=VALUE",
+           "The reference group; by default the largest. Repeatable.", REPEATED, parsing.pairs),
+    Option("favorable", "--favorable", None, "The outcome that a person wants.", CHOICE),
+    Option("features", "--feature", "COLUMN", "A column to search for weak slices. Repeatable.",
+           REPEATED, parsing.columns),
+    Option("metric", "--metric", "NAME", "The metric by which a slice is weak."),
+    Option("depth", "--depth", "COUNT", "The most conditions in one slice.", int),
+    Option("min_positives", "--min-positives", "COUNT", "Pass over slices with fewer.", int),
+    Option("top", "--top", "COUNT", "The most slices to list for each model.", int),
+    Option("title", "--title", "TEXT", "The page's heading."),
 ]
-Metrics = Annotated[Texts, own("NAME", "Such as roc_auc or f_beta:2. Repeatable.", "--metric")]
-Thresholds = Annotated[
-    Texts, own("NUMBER", "Select the rows that score this or more. MODEL=NUMBER gives one each.")
-]
-Level = Annotated[float | None, _intervals("LEVEL", "The level of the intervals, such as 0.95.")]
-Method = Annotated[Literal["auto", "bootstrap"], _intervals(None, "auto prefers a formula.")]
-Resamples = Annotated[int, _intervals("COUNT", "Bootstrap resamples.")]
-Seed = Annotated[int, _intervals("NUMBER", "The bootstrap's seed.")]
-Baseline = Annotated[str | None, own("MODEL", "The model to compare with; by default the first.")]
-Id = Annotated[str | None, own("COLUMN", "In long format, what pairs the models' rows.")]
-SENSITIVE = own("KEYS", "An attribute, or an intersection such as sex,race. Repeatable.")
-Reference = Annotated[Texts, own("KEY=VALUE", "The reference group; by default the largest.")]
-Favorable = Annotated[
-    Literal["selected", "unselected"] | None, own(None, "The outcome that a person wants.")
-]
+
+_OF_THE_ROWS = _panel(
+    "Rows (a COLUMN may be SQL, such as 'CAST(ts AS DATE) AS day')",
+    Option("label", "--label", "COLUMN", "The label: Boolean or 0/1, or see --pos-label.",
+           parse=parsing.column),
+    Option("scores", "--score", "COLUMN", "A model's scores. Repeat for more models.",
+           REPEATED, parsing.columns),
+    Option("by", "--by", "COLUMN", "A segment key. Repeatable.", REPEATED, parsing.columns),
+    Option("slices", "--slice", "KEYS",
+           "A grouping within --by: sex, sex,race or overall. Repeatable.",
+           REPEATED, parsing.groupings),
+    Option("filter", "--filter", "SQL", "Keep only the input rows that meet this.",
+           REPEATED, parsing.condition),
+    Option("join", "--join", "PATH", "Add the columns of another table, such as late labels.",
+           REPEATED),
+    Option("on", "--on", "NAME", "A key column of --join. Repeatable.", REPEATED),
+    Option("pos_label", "--pos-label", "VALUE", "The label of a positive."),
+    Option("lower_is_positive", "--lower-is-positive", "MODEL",
+           "A model whose lower scores mean more positive, or '*' for all. Repeatable.",
+           REPEATED, parsing.models),
+    Option("lower_is_positive", "--higher-is-positive", None,
+           "Confirm the usual direction, where --pos-label leaves it in doubt.",
+           bool, parsing.negation),
+    Option("classes", "--class", "NAME",
+           "A class, in the order of the scores in each --score. Repeatable.", REPEATED),
+    Option("classes", "--classes", None,
+           "The classes are 0, 1, 2 and so on, or the fields of a struct.", bool),
+    Option("missing", "--missing", None, "What to do with null and NaN.", CHOICE),
+    Option("weight", "--weight", "COLUMN", "Row weights.", parse=parsing.column),
+    Option("weight_kind", "--weight-kind", None, "What the weights stand for.", CHOICE),
+)
+
+_OF_THE_INTERVALS = _panel(
+    "Intervals",
+    Option("ci", "--ci", "LEVEL", "The level of the intervals, such as 0.95, or none.",
+           parse=parsing.level),
+    Option("ci_method", "--ci-method", None, "auto prefers a formula.", CHOICE),
+    Option("cluster", "--cluster", "COLUMN", "Rows that share this key are not independent.",
+           parse=parsing.column),
+    Option("resamples", "--resamples", "COUNT", "Bootstrap resamples.", int),
+    Option("seed", "--seed", "NUMBER", "The bootstrap's seed.", int),
+)
+
+_OF_THE_OUTPUT = _panel(
+    "Output",
+    Option("out", "--out", "PATH",
+           "A .parquet, .csv, .json or .md file (report: .html). - prints JSON."),
+    Option("require", "--require", "SQL", "Exit with 1 unless every result row meets this.",
+           REPEATED),
+)
+
+_OF_THE_RESOURCES = _panel(
+    "Resources",
+    Option("memory_limit", "--memory-limit", "SIZE", "Such as 1GB."),
+    Option("executor", "--scheduler", "ADDRESS", "A Dask scheduler to run on."),
+    Option("scratch", "--scratch", "FOLDER", "For data beyond memory."),
+    Option("storage_options", "--storage-option", "NAME=VALUE",
+           "An object store's option, as in Polars. Repeatable.", REPEATED, parsing.pairs),
+    Option("native", "--native", None, "Run as one Polars plan, with no Python callback.", bool),
+)
+# fmt: on
+
+OPTIONS = [*_OF_THE_JOB, *_OF_THE_ROWS, *_OF_THE_INTERVALS, *_OF_THE_OUTPUT, *_OF_THE_RESOURCES]
+# These are no keywords of a verb. The command acts on them itself.
+OF_EVERY_COMMAND = ("filter", "join", "on", "out", "require")

@@ -1,71 +1,138 @@
 """Turning the text of options into the values of keywords."""
 
-import csv
+import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
 
 import polars as pl
 
+from plmetrics.cli import sql
 from plmetrics.errors import InputError
-from plmetrics.inputs.values import Threshold, column
 
-_MOMENT = re.compile(
-    r"(?<!date )(?<!timestamp )'\d{4}-\d\d-\d\d([ T]\d\d:[\d:.]+)?'", re.IGNORECASE
-)
+Column = str | pl.Expr
 
 
-def sql(option: str, text: str) -> pl.Expr:
-    """Parse an SQL expression. Beside a date column, `'2025-01-31'` is a date."""
+@dataclass(frozen=True)
+class Context:
+    """What a parser may need beside the text."""
+
+    flag: str
+    # Which of some texts are the names of columns of the input.
+    columns_among: Callable[[Sequence[str]], set[str]]
+
+
+def column(text: str, context: Context) -> Column:
+    """A column's name if there is one, and otherwise SQL, named by its `AS` or else as typed."""
+    if text.isidentifier() or context.columns_among([text]):
+        return text
+    # Words alone are more likely a name with a slip in it, which gets a better message as a name.
+    is_words = re.fullmatch(r"[\w .:-]*", text) is not None
     try:
-        plain = pl.sql_expr(text)
-        typed = _MOMENT.sub(lambda own: f"{'TIMESTAMP' if own[1] else 'DATE'} {own[0]}", text)
-        names = list(dict.fromkeys(plain.meta.root_names()))
-        if typed == text or not names:
-            return plain
-        dated = pl.sql_expr(typed)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(
-            f"{option} {text!r} is not an SQL expression: {error}. Put text in single quotes, and "
-            "a name with a colon or a space in double quotes."
-        ) from None
-    return pl.pipe_with_dtype(
-        [column(name) for name in names],
-        lambda inputs: dated if any(dtype.is_temporal() for _, dtype in inputs) else plain,
+        outline = sql.outline(context.flag, text)
+    except InputError:
+        if is_words:
+            return text
+        raise
+    reads = outline.meta.root_names()
+    if is_words and reads and not context.columns_among(reads):
+        return text
+    is_named = outline.meta.is_column() or outline.meta.undo_aliases().meta.ne(outline)
+    return sql.expression(context.flag, text).alias(
+        outline.meta.output_name() if is_named else text
     )
 
 
-def objective(option: str, text: str | None) -> str | pl.Expr | None:
-    """A metric's name, or else an SQL expression."""
-    return text if text is None or re.fullmatch(r"\w+(:\S+)?", text) else sql(option, text)
+def columns(texts: Sequence[str], context: Context) -> list[Column]:
+    """A column for each use of an option."""
+    return [column(text, context) for text in texts]
 
 
-def groupings(texts: Iterable[str]) -> list[list[str]]:
-    """Split `sex,race` into keys. `overall` has none."""
-    keys = (next(csv.reader([text], skipinitialspace=True)) for text in texts)
-    return [[] if own == ["overall"] else own for own in keys]
+def groupings(texts: Sequence[str], context: Context) -> list[list[Column]]:
+    """Split each `sex,race` into its keys. `overall` has none."""
+
+    def keys_in(text: str) -> list[Column]:
+        keys = [key.lstrip() for key in sql.split_outside_brackets(text, ",")]
+        return [text] if len(keys) > 1 and context.columns_among([text]) else columns(keys, context)
+
+    return [[] if text == "overall" else keys_in(text) for text in texts]
 
 
-def pairs(option: str, texts: Iterable[str]) -> dict[str, str]:
+def condition(texts: Sequence[str], context: Context) -> pl.Expr:
+    """One condition, from all uses of an option."""
+    return reduce(operator.and_, (sql.condition(context.flag, text) for text in texts))
+
+
+def objective(text: str, context: Context) -> Column:
+    """A metric's name, or else SQL."""
+    return text if re.fullmatch(r"\w+(:\S+)?", text) else sql.expression(context.flag, text)
+
+
+def baseline(text: str, context: Context) -> Column:
+    """A model or a key's value, unless it is a comparison of columns of the input."""
+    if not re.search(r"(?i)[<>=]|\b(in|between|is|like|not)\b", text):
+        return text
+    try:
+        reads = sql.outline(context.flag, text).meta.root_names()
+    except InputError:
+        return text
+    is_condition = reads and context.columns_among(reads) == {*reads}
+    return sql.condition(context.flag, text) if is_condition else text
+
+
+def pairs(texts: Sequence[str], context: Context) -> dict[str, str]:
     """Split each `name=value`. The text is never shown, since it may be a secret."""
     split = [text.partition("=") for text in texts]
     if not all(name and equals for name, equals, _ in split):
-        raise InputError(f"{option} takes NAME=VALUE. Repeat the option for each pair.")
+        raise InputError(f"{context.flag} takes NAME=VALUE. Repeat the option for each pair.")
     return {name: value for name, _, value in split}
 
 
-def number(text: str) -> float:
-    """A threshold. Integers stay integers, which large ones need."""
+def number(text: str, context: Context) -> float:
+    """A number. Integers stay integers, which large ones need."""
     try:
         return int(text) if text.lstrip("+-").isdecimal() else float(text)
     except ValueError:
-        raise InputError(f"--threshold has the value {text!r}. Use a number.") from None
+        raise InputError(f"{context.flag} has the value {text!r}. Use a number.") from None
 
 
-def threshold(texts: Sequence[str] | None) -> Threshold | None:
+def numbers(texts: Sequence[str], context: Context) -> list[float]:
+    """A number for each use of an option."""
+    return [number(text, context) for text in texts]
+
+
+def threshold(texts: Sequence[str], context: Context) -> float | dict[str, float]:
     """One number, or `model=number` for each model."""
-    split = [text.rpartition("=") for text in texts or ()]
+    split = [text.rpartition("=") for text in texts]
     if all(model for model, _, _ in split):
-        return {model: number(value) for model, _, value in split} or None
-    if len(split) > 1:
-        raise InputError("--threshold takes one number, or MODEL=NUMBER for each model.")
-    return number(split[0][2])
+        return {model: number(value, context) for model, _, value in split}
+    if len(texts) > 1:
+        raise InputError(f"{context.flag} takes one number, or MODEL=NUMBER for each model.")
+    return number(texts[0], context)
+
+
+def level(text: str, context: Context) -> float | None:
+    """The level of intervals, or `none`."""
+    return None if text == "none" else float(number(text, context))
+
+
+def text_or_none(text: str, _: Context) -> str | None:
+    """The text, or `None` for `none`."""
+    return None if text == "none" else text
+
+
+def models(names: Sequence[str], _: Context) -> bool | Sequence[str]:
+    """The names of some models, or `*` for all."""
+    return True if "*" in names else names
+
+
+def path(text: str, _: Context) -> Path | str:
+    """A local path, or a URL."""
+    return text if "://" in text else Path(text)
+
+
+def negation(is_set: bool, _: Context) -> bool:
+    """The opposite of a flag."""
+    return not is_set

@@ -1,26 +1,19 @@
 """How the process ends: exit codes, error messages and signals."""
 
 import os
-import re
 import signal
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
-from plmetrics.cli.cells import printable
+from plmetrics.cli.messages import tell
 from plmetrics.errors import InputError
 from plmetrics.execution import temporary
 
 GATE_FAILED, BAD_INPUT, FAILURE, PIPE_CLOSED = 1, 2, 3, 141
-_OPTIONS = {"scores": "score", "slices": "slice", "metrics": "metric", "thresholds": "threshold"}
-_OPTIONS |= {"executor": "scheduler", "storage_options": "storage-option"}
-_KEYWORD = re.compile(
-    r"`(adjust|baseline|bins|by|ci|ci_method|favorable|id|label|max_points|m(?:ax|in)imize"
-    r"|memory_limit|min_size|pos_label|reference|resamples|scratch|seed|sensitive|threshold"
-    rf"|weight|where|{'|'.join(_OPTIONS)})`"
-)
 
 
 def run(command: Callable[[], object]) -> NoReturn:
@@ -49,26 +42,19 @@ def _stop(number: int, _: object) -> NoReturn:
 
 def _exit_code(command: Callable[[], object]) -> int:
     try:
-        command()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: tell("Warning", str(message))  # type: ignore[assignment]
+            command()
     except SystemExit as end:
         return int(end.code or 0)
     except InputError as error:
-        return _failed(_in_options(str(error)), BAD_INPUT)
+        tell("Error", str(error))
+        return BAD_INPUT
     except (OSError, ImportError, MemoryError) as error:
-        return _failed(_in_options(str(error) or type(error).__name__), FAILURE)
+        tell("Error", str(error) or type(error).__name__)
+        return FAILURE
     except BaseException:
         # Python's own code for this would read as a failed gate.
         traceback.print_exc()
         return FAILURE
     return 0
-
-
-def _failed(message: str, code: int) -> int:
-    print("Error:", printable(" ".join(message.splitlines())), file=sys.stderr)
-    return code
-
-
-def _in_options(message: str) -> str:
-    """Speak of options where a message speaks of keywords."""
-    message = message.replace('missing="drop"', "--missing drop")
-    return _KEYWORD.sub(lambda own: "--" + _OPTIONS.get(own[1], own[1]).replace("_", "-"), message)

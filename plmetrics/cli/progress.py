@@ -21,7 +21,8 @@ def progress() -> Iterator[None]:
     start, spinner = time.monotonic(), Spinner("dots")
 
     def line() -> Spinner:
-        tasks = f", {TASKS['done']:,} of {TASKS['known']:,} tasks so far" * bool(TASKS["known"])
+        done, known = TASKS["done"], TASKS["known"]
+        tasks = f", {done:,} of {known:,} tasks so far" if known else ""
         spinner.update(text=f"Working: {time.monotonic() - start:.0f} s{tasks}")
         return spinner
 

@@ -3,137 +3,131 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import reduce
-from operator import and_
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from plmetrics.cli import display, parsing
+from plmetrics.cli import sql
+from plmetrics.cli.call import Call
 from plmetrics.cli.gates import Gate, gates_for
-from plmetrics.cli.options import Shared
+from plmetrics.cli.messages import tell
 from plmetrics.cli.process import GATE_FAILED, PIPE_CLOSED
 from plmetrics.cli.progress import progress
 from plmetrics.errors import InputError
+from plmetrics.outputs.cells import Head, printable
+from plmetrics.outputs.chance import ChanceTest
+from plmetrics.outputs.terminal import as_text, print_to
 
-Table = pl.DataFrame | pl.LazyFrame
-# A table's title, and where it goes: a file, `-` for JSON, or else the terminal.
-Output = tuple[str | None, Table, str | None]
+
+@dataclass(frozen=True)
+class Output:
+    """A table, and where it goes: to a file, to `-` as JSON, or else to the terminal."""
+
+    table: pl.DataFrame | pl.LazyFrame
+    path: str | None
+    title: str | None = None
+    is_all_clear: bool = False  # Whether it is empty because nothing is wrong.
 
 
 class Run(ExitStack):
     """Holds the cluster connection and the progress line for as long as a command works."""
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, call: Call) -> None:
         super().__init__()
-        self.shared = shared
-        self._conditions = {text: parsing.sql("--require", text) for text in shared.require or ()}
+        self.call = call
+        self._conditions = {text: sql.expression("--require", text) for text in call.require}
         self._progress = self.enter_context(ExitStack())
+        self._client: Any = None
 
     def check_outputs(self, *more: str | None) -> None:
-        """Refuse tables' outputs that cannot be written, before any work is done."""
-        from plmetrics.outputs.files import check_output
-        from plmetrics.outputs.tables import format_for
-
-        paths = [path for path in (self.shared.out, *more) if path is not None]
+        """Refuse outputs for tables that cannot be written, before any work is done."""
+        paths = [path for path in (self.call.out, *more) if path is not None]
         if len({Path(path).resolve() for path in paths}) < len(paths):
-            raise InputError("--out and --gaps-out are the same. Give each its own.")
-        for path in filter("-".__ne__, paths):
-            format_for(path)
-            check_output(path, self.shared.paths)
+            raise InputError("--out and --gaps-out are the same. Give each a path.")
+        for path in paths:
+            if path != "-":
+                from plmetrics.outputs.files import check_output
+                from plmetrics.outputs.tables import format_for
 
-    def call(self, verb: Callable[..., Any], keywords: Mapping[str, Any]) -> Any:
-        """Call a verb with the shared options and more keywords."""
-        from plmetrics.sources.source import Filtered
+                format_for(path)
+                check_output(path, self.call.inputs)
 
-        shared = self.shared
-        conditions = [parsing.sql("--filter", text) for text in shared.filter or ()]
-        if "path" not in keywords:
-            self.check_outputs()
+    def result_of(self, verb: Callable[..., Any], keywords: Mapping[str, Any]) -> Any:
+        """Call a verb on the data."""
+        self._progress.close()
         self._progress.enter_context(progress())
-        return verb(
-            Filtered(shared.paths, reduce(and_, conditions)) if conditions else shared.paths,
-            label=shared.label,
-            scores=shared.score,
-            by=shared.by,
-            pos_label=shared.pos_label,
-            missing=shared.missing,
-            weight=shared.weight,
-            weight_kind=shared.weight_kind,
-            memory_limit=shared.memory_limit,
-            executor=self.enter_context(_client(shared.scheduler)),
-            scratch=shared.scratch,
-            storage_options=parsing.pairs("--storage-option", shared.storage_option or ()) or None,
-            **keywords,
-        )
+        if self.call.scheduler is not None:
+            self._client = self._client or self.enter_context(_client(self.call.scheduler))
+            keywords = {**keywords, "executor": self._client}
+        return verb(self.call.data, **keywords)
 
-    def deliver(self, table: Table, *more: Output) -> None:
+    def deliver(self, *outputs: Output) -> None:
         """Write or print tables, and then judge them by the gates."""
-        outputs = [(None, table, self.shared.out), *more]
-        gates = gates_for(self._conditions, [own.collect_schema() for _, own, _ in outputs])
+        gates = gates_for(self._conditions, [output.table.collect_schema() for output in outputs])
+        chance, judged = ChanceTest(), []
         try:
-            for (title, own, path), watching in zip(outputs, gates, strict=True):
-                self._output(title, own, path, watching)
+            for output, watching in zip(outputs, gates, strict=True):
+                self._send(output, _watched(output.table, watching, chance))
+                if not output.is_all_clear:
+                    judged += watching
             sys.stdout.flush()
         except BrokenPipeError:
+            # Python would complain again when it flushes standard output at the end.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(PIPE_CLOSED)
-        self._finish([gate for watching in gates for gate in watching])
-
-    def judge(self, table: pl.DataFrame) -> None:
-        """Judge by the gates a table that is not shown."""
-        (gates,) = gates_for(self._conditions, [table.schema])
-        for gate in gates:
-            gate.watch(table)
-        self._finish(gates)
-
-    def _output(self, title: str | None, table: Table, path: str | None, gates: list[Gate]) -> None:
-        from plmetrics.outputs.tables import write, write_json
-
-        schema = table.collect_schema()
-        batches = _watched(table, gates)
-        if path is not None and path != "-":
-            write(batches, schema, path)
-        elif path is not None:
-            if sys.stdout.isatty():
-                self._progress.close()
-            write_json(batches, schema, sys.stdout.buffer)
-        elif self.shared.out is not None:
-            deque(batches, 0)
-        else:
-            head = display.Head(schema)
-            for batch in batches:
-                head.add(batch)
-            self._progress.close()
-            display.show(head, title, sys.stdout, "Write them all with --out.")
-
-    def _finish(self, gates: list[Gate]) -> None:
         self._progress.close()
-        failed = [gate for gate in gates if gate.failed]
+        for notice in chance.notices():
+            tell("Note", notice)
+        failed = [gate for gate in judged if gate.complaint]
         for gate in failed:
-            display.show(gate.failing, gate.complaint, sys.stderr)
+            print_to(sys.stderr, f"\n{printable(str(gate.complaint))}")
+            if gate.failing.count:
+                print_to(sys.stderr, as_text(gate.failing))
         if failed:
             sys.exit(GATE_FAILED)
 
+    def _send(self, output: Output, batches: Iterator[pl.DataFrame]) -> None:
+        schema = output.table.collect_schema()
+        if output.path is not None:
+            from plmetrics.outputs.tables import write, write_json
 
-def _watched(table: Table, gates: list[Gate]) -> Iterator[pl.DataFrame]:
-    """The table in batches, each seen by the gates."""
+            if output.path != "-":
+                write(batches, schema, output.path)
+                return
+            if sys.stdout.isatty():
+                self._progress.close()
+            write_json(batches, schema, sys.stdout.buffer)
+        elif self.call.out is not None:
+            deque(batches, maxlen=0)  # Only the gates see it.
+        else:
+            head = Head(schema)
+            for batch in batches:
+                head.add(batch)
+            self._progress.close()
+            if output.title:
+                print_to(sys.stdout, f"\n{output.title}")
+            print_to(sys.stdout, as_text(head, "Write them all with --out."))
+
+
+def _watched(
+    table: pl.DataFrame | pl.LazyFrame, gates: Sequence[Gate], chance: ChanceTest
+) -> Iterator[pl.DataFrame]:
+    """The table in batches, each seen by the gates and the test against chance."""
     if not all(gate.by_row for gate in gates):
         table = table.lazy().collect()
     for batch in [table] if isinstance(table, pl.DataFrame) else table.collect_batches():
+        chance.watch(batch)
         for gate in gates:
             gate.watch(batch)
         yield batch
 
 
 @contextmanager
-def _client(address: str | None) -> Iterator[Any]:
-    if address is None:
-        yield None
-        return
+def _client(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:

@@ -1,1 +1,1 @@
-"""Writing results to files."""
+"""Showing results, and writing them to files."""

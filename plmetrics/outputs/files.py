@@ -11,7 +11,7 @@ from typing import Any
 from plmetrics.errors import InputError, ScratchError
 from plmetrics.execution import temporary
 from plmetrics.sources.paths import local_files
-from plmetrics.sources.source import Filtered, as_paths
+from plmetrics.sources.source import input_paths
 
 
 def check_output(path: str | os.PathLike[str], data: Any) -> None:
@@ -21,10 +21,10 @@ def check_output(path: str | os.PathLike[str], data: Any) -> None:
         raise InputError("The output must be a local file. Write it here, and then upload it.")
     if target.is_dir():
         raise InputError(f"The output {name!r} is a folder. Name a file.")
-    if not target.parent.is_dir():
-        raise InputError(f"The folder of the output {name!r} does not exist. Create it first.")
-    inputs = as_paths(data.data if isinstance(data, Filtered) else data) or []
-    if target.exists() and any(map(target.samefile, local_files(inputs))):
+    nearest = next(folder for folder in target.absolute().parents if folder.exists())
+    if not nearest.is_dir():
+        raise InputError(f"The output {name!r} is inside {str(nearest)!r}, a file. Use a folder.")
+    if target.exists() and any(map(target.samefile, local_files(input_paths(data)))):
         raise InputError(f"The output {name!r} is one of the inputs. Write it somewhere else.")
 
 
@@ -35,6 +35,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     draft = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     remove = temporary.owned(draft, replacing)
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, draft)
