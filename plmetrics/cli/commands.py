@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
 import plmetrics
 from plmetrics.cli import parsing
 from plmetrics.cli.options import OF_EVERY_COMMAND, OPTIONS, REPEATED, Option
@@ -22,35 +20,32 @@ def _deliver_table(run: Run, verb: Verb) -> None:
 
 
 def _deliver_audit(run: Run, verb: Verb) -> None:
+    from plmetrics.tables.gaps import gap_metrics
+
     keywords = dict(run.call.keywords)
     gaps_out, min_size = keywords.pop("gaps_out", None), keywords.pop("min_size", 30)
     run.check_outputs(gaps_out)
     table = run.result_of(verb, keywords).collect()
     outputs = [Output(table, run.call.out)]
-    if gaps_out or {"selection_rate", "recall", "fpr", "precision", "roc_auc"} & {*table.columns}:
+    if gaps_out or gap_metrics(table.columns):
         outputs.append(Output(plmetrics.fairness_gaps(table, min_size), gaps_out, "Gaps"))
     run.deliver(*outputs)
 
 
 def _deliver_findings(run: Run, verb: Verb) -> None:
-    """No finding is the good result of a search, provided that there was something to search."""
     run.check_outputs()
-    keywords = run.call.keywords
-    findings, is_all_clear = run.result_of(verb, keywords).collect(), False
-    if findings.is_empty() and run.call.require:
-        metric = keywords["metric"]
-        shared = inspect.signature(plmetrics.evaluate).parameters.keys() - {"ci", "cluster"}
-        plain = {name: value for name, value in keywords.items() if name in shared}
-        overall = run.result_of(plmetrics.evaluate, plain | {"metrics": metric}).collect()
-        measured = overall.group_by("model").agg(pl.col(metric).is_not_null().any())[metric]
-        is_all_clear = not measured.is_empty() and measured.all()
-    run.deliver(Output(findings, run.call.out, is_all_clear=is_all_clear))
+    findings = run.result_of(verb, run.call.keywords).collect()
+    # The verb refuses data that has nothing to search, so no finding is good news.
+    all_clear = "No slice is significantly weak." if findings.is_empty() else None
+    run.deliver(Output(findings, run.call.out, all_clear=all_clear))
 
 
 def _deliver_page(run: Run, verb: Verb) -> None:
     if not (run.call.out or "").lower().endswith((".html", ".htm")):
-        raise InputError("A report is a web page. Name it, as in --out report.html.")
-    page = {"path": run.call.out, "settings": run.call.as_typed}
+        raise InputError("The report is a web page. Name it, as in --out report.html.")
+    page: dict[str, Any] = {"path": run.call.out}
+    if "settings" in inspect.signature(verb).parameters:
+        page["settings"] = run.call.as_typed
     metrics = run.result_of(verb, run.call.keywords | page)
     run.deliver(Output(metrics, None))
 
@@ -76,6 +71,8 @@ class Command:
     def options(self) -> list[Option]:
         """The options for the verb's keywords, and those that the command acts on itself."""
         keywords = {*inspect.signature(self.verb).parameters, *OF_EVERY_COMMAND}
+        if "options" in keywords:
+            keywords |= {"label", "scores", "by", "slices", "weight", "missing", "pos_label"}
         keywords -= {option.keyword for option in self.special}
         return [*(option for option in OPTIONS if option.keyword in keywords), *self.special]
 

@@ -25,8 +25,8 @@ class Option:
 
     @property
     def name(self) -> str:
-        """The flag as a Python name."""
-        return self.flag.removeprefix("--").replace("-", "_")
+        """The flag as a Python name. Its underscore in front keeps `--class` a valid one."""
+        return self.flag[1:].replace("-", "_")
 
 
 def _panel(title: str, *options: Option) -> list[Option]:

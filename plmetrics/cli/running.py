@@ -30,7 +30,8 @@ class Output:
     table: pl.DataFrame | pl.LazyFrame
     path: str | None
     title: str | None = None
-    is_all_clear: bool = False  # Whether it is empty because nothing is wrong.
+    # What to say in its place if it is empty because nothing is wrong. It then passes any gate.
+    all_clear: str | None = None
 
 
 class Run(ExitStack):
@@ -72,7 +73,7 @@ class Run(ExitStack):
         try:
             for output, watching in zip(outputs, gates, strict=True):
                 self._send(output, _watched(output.table, watching, chance))
-                if not output.is_all_clear:
+                if output.all_clear is None:
                     judged += watching
             sys.stdout.flush()
         except BrokenPipeError:
@@ -110,7 +111,7 @@ class Run(ExitStack):
             self._progress.close()
             if output.title:
                 print_to(sys.stdout, f"\n{output.title}")
-            print_to(sys.stdout, as_text(head, "Write them all with --out."))
+            print_to(sys.stdout, output.all_clear or as_text(head, "Write them all with --out."))
 
 
 def _watched(

@@ -25,6 +25,7 @@ _LITERAL = rf"(?:date\s+|timestamp\s+)?'({_MOMENT})'"
 _NAME = r'(?:\w+|"[^"]+")'
 _COMPARISON = re.compile(rf"\s*{_NAME}\s*(<=|>=|<>|!=|<|>|=)\s*{_LITERAL}\s*", re.IGNORECASE)
 _BETWEEN = re.compile(rf"\s*{_NAME}\s+between\s+{_LITERAL}\s+and\s+{_LITERAL}\s*", re.IGNORECASE)
+_AMONG = re.compile(rf"\s*{_NAME}\s+in\s*\((?:\s*{_LITERAL}\s*,?)+\)\s*", re.IGNORECASE)
 _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -57,10 +58,12 @@ def split_outside_brackets(text: str, separator: str) -> list[str]:
 
 
 def condition(flag: str, text: str) -> pl.Expr:
-    """Parse a filter. The parts joined by AND stay apart, so that each can skip files."""
+    """Parse a filter. The parts joined by AND or OR stay apart, so that each can skip files."""
     outline(flag, text)
-    if len(split_outside_brackets(text, r"\b(or|case)\b")) > 1:
+    if len(split_outside_brackets(text, r"\bcase\b")) > 1:
         return expression(flag, text)
+    if len(alternatives := split_outside_brackets(text, r"\bor\b")) > 1:
+        return reduce(operator.or_, (condition(flag, part) for part in alternatives))
     parts: list[str] = []
     awaits_upper_bound = False
     for piece in split_outside_brackets(text, r"\band\b"):
@@ -109,17 +112,23 @@ def expression(flag: str, text: str) -> pl.Expr:
 
 def _compared_with_moments(flag: str, text: str, dtypes: _Dtypes) -> pl.Expr | None:
     """A column compared with fixed dates, in the form that lets a scan skip row groups."""
+    join = operator.and_
     if match := _COMPARISON.fullmatch(text):
         bounds = [(match[1], match[2])]
     elif match := _BETWEEN.fullmatch(text):
         bounds = [(">=", match[1]), ("<=", match[2])]
+    elif _AMONG.fullmatch(text):
+        bounds, join = (
+            [("=", moment) for moment in re.findall(f"'({_MOMENT})'", text)],
+            operator.or_,
+        )
     else:
         return None
     ((name, dtype),) = dtypes.items()
     tests = (
         _OPERATORS[sign](column(name), _moment(flag, moment, dtype)) for sign, moment in bounds
     )
-    return reduce(operator.and_, tests)
+    return reduce(join, tests)
 
 
 def _moment(flag: str, text: str, dtype: pl.DataType) -> pl.Expr:
@@ -150,7 +159,7 @@ def _run_on_frames(flag: str, text: str, dtypes: _Dtypes) -> pl.Expr:
         dtype = run([pl.Series(name, dtype=dtype) for name, dtype in dtypes.items()]).dtype
     except pl.exceptions.PolarsError as error:
         raise InputError(f"Cannot compute {flag} {text!r}: {str(error).splitlines()[0]}.") from None
-    by_row = outline(flag, text).meta.is_row_separable()
+    by_row = outline(flag, text).meta.is_row_separable(schema=pl.Schema(dtypes))
     return pl.map_batches([column(name) for name in dtypes], run, dtype, is_elementwise=by_row)
 
 

@@ -17,7 +17,8 @@ from plmetrics.errors import InputError
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import Array, Bools, Floats, Ints, filled, in_spans, take
 from plmetrics.execution.sums import cumulative_sum, run_lengths, run_numbers, sum_runs
-from plmetrics.metrics import parse_metrics
+from plmetrics.metrics import Metric, parse_metrics
+from plmetrics.metrics.threshold import terms_from_cells
 
 CELLS = ("tp", "fp", "fn", "tn")
 RATES = parse_metrics(["recall", "fpr", "precision"])
@@ -43,6 +44,21 @@ def curve_schema(*, weighted: bool) -> dict[str, pl.DataType]:
     count = pl.Float64() if weighted else pl.Int64()
     rates = {metric.name: pl.Float64() for metric in RATES}
     return {"threshold": pl.Float64(), **dict.fromkeys(CELLS, count), **rates}
+
+
+def cutoff_of(block: Block) -> pl.Expr:
+    """A point's threshold as the chance of a positive, which metrics such as net benefit read."""
+    threshold = pl.col("threshold")
+    if block.negated is None:
+        return threshold
+    is_negated = pl.col("group").is_in(np.flatnonzero(block.negated).tolist())
+    return pl.when(is_negated).then(1 - threshold).otherwise(threshold)
+
+
+def with_metrics(points: pl.LazyFrame, metrics: Sequence[Metric], cutoff: pl.Expr) -> pl.LazyFrame:
+    """Add threshold metrics to the points of curves."""
+    terms = points.with_columns(terms_from_cells(metrics, cutoff))
+    return terms.with_columns(metric.value for metric in metrics)
 
 
 def curve_points(

@@ -1,17 +1,28 @@
 """`curves`: the points of the ROC and precision-recall curves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from plmetrics.counts.blocks import Plan
-from plmetrics.counts.curve import curve_schema, each_curve
+import polars as pl
+
+from plmetrics.counts.blocks import Block, Plan
+from plmetrics.counts.curve import CELLS, RATES, curve_schema, cutoff_of, each_curve, with_metrics
 from plmetrics.counts.thinning import equal_stretches
 from plmetrics.counts.thresholds import at_thresholds
 from plmetrics.errors import InputError, check_count
+from plmetrics.execution import interrupts, queries
+from plmetrics.execution.arrays import SPAN
+from plmetrics.inference.bands import Bands, bootstrap_bounds
+from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inputs.values import Missing, as_threshold
+from plmetrics.metrics import DEFINITIONS, Metric, find_definition
+from plmetrics.metrics.definition import metric_names, parse_metric
+from plmetrics.metrics.names import unknown_metric
+from plmetrics.tables.columns import metric_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
@@ -21,11 +32,19 @@ from plmetrics.tables.verb import verb
 if TYPE_CHECKING:
     from distributed import Client
 
-# A curve has a row of about this many bytes for each score, and a few parts of it are in flight.
-CURVE_BYTES = 400
 MOST_THRESHOLDS = 1_000_000
-# At given thresholds, the points of all groups and models that one task may hold.
-_POINTS_PER_BLOCK = 100_000
+_MOST_RESAMPLED_POINTS = 5_000
+
+# The working memory of a row whose score is a point: its step, its point and a few copies in flight.
+CURVE_BYTES = 400
+# The same for each column of a result that is wider than usual.
+_BYTES_PER_VALUE = 50
+# A row's share of its cluster's products, and their running sums.
+_CLUSTER_BYTES = 400
+# At given thresholds, the values of all groups and models that one task may hold.
+_VALUES_PER_BLOCK = 800_000
+
+FindPoints = Callable[..., Iterator[pl.DataFrame]]
 
 
 @verb
@@ -39,6 +58,12 @@ def curves(
     classes: Classes | None = None,
     thresholds: float | Iterable[float] | None = None,
     max_points: int | None = None,
+    metrics: str | Iterable[str] | None = None,
+    ci: float | None = None,
+    ci_method: Method = "auto",
+    resamples: int = 1000,
+    seed: int = 0,
+    cluster: Column | None = None,
     weight: Column | None = None,
     weight_kind: WeightKind = "sampling",
     pos_label: Any = None,
@@ -51,13 +76,17 @@ def curves(
 ) -> Table:
     """Compute the confusion matrix, recall, FPR and precision at each threshold.
 
-    By default the thresholds are every distinct score, descending, after a first row at `+inf`
-    where nothing is selected.
+    By default the thresholds are every distinct score, from the most positive on, after a first
+    row where nothing is selected.
 
     Args:
         thresholds: Use exactly these thresholds instead, which needs no sort.
         max_points: Keep at most this many points of each curve, chosen to preserve both the ROC
             and the precision-recall shape.
+        metrics: More threshold metrics, such as `"f1"` or `"net_benefit"`.
+        ci: A level such as 0.95, which adds `_se`, `_lower` and `_upper` to each rate and metric.
+            Each interval holds at its own threshold, and not for the whole curve at once.
+        ci_method: `"auto"` and `"wald"` use formulas. `"bootstrap"` resamples each point.
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 0, 1], "p": [0.9, 0.4, 0.4]})
@@ -77,22 +106,93 @@ def curves(
         check_count("max_points", max_points, 2)
         if thresholds is not None:
             raise InputError("`thresholds` and `max_points` both choose the points. Give one.")
+    given = None if thresholds is None else _ascending(thresholds)
+    further = [] if metrics is None else [threshold_metric(name) for name in metric_names(metrics)]
+    shown = list({metric.name: metric for metric in (*RATES, *further)}.values())
+    confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
+    most_points = max_points if given is None else len(given)
+    if confidence is not None and confidence.method == "bootstrap":
+        _check_resampled_points(most_points, confidence)
     job = Job(Options.among(locals()))
-    models = len(job.rules.scores)
-    if thresholds is not None:
-        given = _ascending(thresholds)
-        max_groups = max(_POINTS_PER_BLOCK // (len(given) * models), 1)
-        plan = Plan(
-            partial(at_thresholds, thresholds=given), needs_sort=False, max_groups=max_groups
-        )
+    job.require([], None, intervals=confidence is not None)
+
+    columns = curve_schema(weighted=job.rules.weight is not None)
+    columns = {name: columns[name] for name in ("threshold", *CELLS)}
+    if confidence is not None and confidence.clustered:
+        columns["clusters"] = pl.Int64()
+    columns |= metric_columns(job, shown, confidence)
+
+    points: FindPoints = each_curve
+    if given is not None:
+        points = partial(at_thresholds, thresholds=given)
     elif max_points is not None:
-        stretches = partial(equal_stretches, max_points=max_points)
-        plan = Plan(
-            partial(each_curve, stretches=stretches), needs_sort=True, row_bytes=CURVE_BYTES
-        )
+        points = partial(each_curve, stretches=partial(equal_stretches, max_points=max_points))
+    work = partial(_curves, find_points=points, metrics=shown, confidence=confidence)
+    plan = Plan(work, needs_sort=given is None)
+    return table_by_segment(job, columns, _sized(plan, job, len(columns), most_points, confidence))
+
+
+def _curves(
+    block: Block, find_points: FindPoints, metrics: Sequence[Metric], confidence: Confidence | None
+) -> Iterator[pl.DataFrame]:
+    """The points of a block's curves, with their metrics and any bounds."""
+    cutoff = cutoff_of(block)
+    further = [metric for metric in metrics if metric.name not in curve_schema(weighted=False)]
+
+    def measured(points: pl.DataFrame) -> pl.DataFrame:
+        if not further:
+            return points
+        return queries.collect(with_metrics(points.lazy(), further, cutoff), points.height)
+
+    if confidence is None:
+        yield from map(measured, find_points(block))
+    elif confidence.method == "bootstrap":
+        block = replace(block, rows=block.rows.stored())
+        points = pl.concat(find_points(block)).with_columns(cutoff=cutoff)
+        yield measured(points).hstack(bootstrap_bounds(block, points, metrics, confidence))
     else:
-        plan = Plan(each_curve, needs_sort=True, row_bytes=CURVE_BYTES * models)
-    return table_by_segment(job, curve_schema(weighted=job.rules.weight is not None), plan)
+        bands = Bands.of(block, confidence)
+        for part in find_points(bands.block, summed=bands.summed):
+            for points in part.with_columns(cutoff=cutoff).iter_slices(SPAN):
+                interrupts.check()
+                yield measured(points).drop(bands.summed).hstack(bands.bounds(points, metrics))
+
+
+def _sized(
+    plan: Plan, job: Job, width: int, most_points: int | None, confidence: Confidence | None
+) -> Plan:
+    """Say what memory a plan takes, whose result has `width` columns."""
+    row_bytes = CURVE_BYTES if plan.needs_sort else 0
+    max_groups = plan.max_groups
+    if most_points is None:
+        # Every row may be a point, and the curves of all models wait to be put in order.
+        row_bytes = max(row_bytes, _BYTES_PER_VALUE * width) * job.series
+    elif not plan.needs_sort:
+        max_groups = max(_VALUES_PER_BLOCK // (most_points * width * job.series), 1)
+    if confidence is not None:
+        row_bytes += _CLUSTER_BYTES if confidence.clustered else confidence.row_bytes(RATES)
+        max_groups = min(max_groups, confidence.max_groups(RATES))
+    return replace(plan, row_bytes=row_bytes, max_groups=max_groups)
+
+
+def threshold_metric(name: str, columns: Sequence[str] = ()) -> Metric:
+    """Look up a metric that a curve's point has. Its `columns` are valid names too."""
+    definition = find_definition(name)
+    if definition is None or definition.kind != "threshold":
+        names = [metric.name for metric in DEFINITIONS.values() if metric.kind == "threshold"]
+        what = "curve column or threshold metric" if columns else "threshold metric"
+        raise unknown_metric(name, dict.fromkeys([*columns, *names]), what)
+    return parse_metric(name)
+
+
+def _check_resampled_points(points: int | None, confidence: Confidence) -> None:
+    if points is None or points > _MOST_RESAMPLED_POINTS:
+        raise InputError(
+            f'ci_method="bootstrap" resamples each point, for at most {_MOST_RESAMPLED_POINTS:,} '
+            "points of a curve. Choose them with `thresholds` or `max_points`, or use "
+            'ci_method="auto".'
+        )
+    confidence.check_replicates(points, "points")
 
 
 def _ascending(thresholds: float | Iterable[float]) -> list[float]:

@@ -1,6 +1,7 @@
 """`operating_point`: the best threshold for an objective."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,16 +9,14 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
-from plmetrics.counts.curve import curve_schema, each_curve
-from plmetrics.errors import InputError, unknown
+from plmetrics.counts.curve import curve_schema, cutoff_of, each_curve, with_metrics
+from plmetrics.errors import InputError
 from plmetrics.execution import queries
 from plmetrics.execution.sums import run_lengths
 from plmetrics.inputs.values import Missing
-from plmetrics.metrics import DEFINITIONS, Metric
-from plmetrics.metrics.definition import parse_metric
 from plmetrics.metrics.ranking import TOLERANCE
 from plmetrics.sources.source import resolve
-from plmetrics.tables.curves import CURVE_BYTES
+from plmetrics.tables.curves import CURVE_BYTES, threshold_metric
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
@@ -78,7 +77,7 @@ def operating_point(
     job = Job(Options.among(locals()))
     curve = curve_schema(weighted=job.rules.weight is not None)
     names = dict.fromkeys([*objective.meta.root_names(), *condition.meta.root_names()])
-    derived = [_threshold_metric(name, list(curve)) for name in names if name not in curve]
+    derived = [threshold_metric(name, list(curve)) for name in names if name not in curve]
     schema = curve | {metric.name: pl.Float64() for metric in derived}
     if not all(dtype.is_numeric() for dtype in resolve(objective, schema).dtypes()):
         raise InputError(f"The objective {objective} is not a number. Put conditions in `where`.")
@@ -89,8 +88,8 @@ def operating_point(
     scored: pl.Expr = pl.when(condition).then(objective.cast(pl.Float64).fill_nan(None))
     scored = scored if separable else scored.over("group")
 
-    def candidates(points: pl.DataFrame) -> pl.DataFrame:
-        rows = points.lazy().with_columns(metric.value for metric in derived).cast(pl.Schema(curve))
+    def candidates(points: pl.DataFrame, cutoff: pl.Expr) -> pl.DataFrame:
+        rows = with_metrics(points.lazy(), derived, cutoff).cast(pl.Schema(curve))
         found = queries.collect(
             rows.with_columns(objective=scored).select("objective"), points.height
         )
@@ -98,10 +97,12 @@ def operating_point(
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
         if separable:
-            found = pl.concat(each_curve(block, reduce=candidates))
+            found = pl.concat(
+                each_curve(block, reduce=partial(candidates, cutoff=cutoff_of(block)))
+            )
             found = _near_best(found, highest=minimize is None)
         else:
-            found = candidates(pl.concat(each_curve(block)))
+            found = candidates(pl.concat(each_curve(block)), cutoff_of(block))
         groups = pl.DataFrame({"group": pl.int_range(block.groups, dtype=pl.UInt32, eager=True)})
         yield groups.join(
             found.unique("group", keep="first"), "group", "left", maintain_order="left"
@@ -109,13 +110,6 @@ def operating_point(
 
     plan = Plan(work, needs_sort=True, row_bytes=CURVE_BYTES)
     return table_by_segment(job, curve | {"objective": pl.Float64()}, plan)
-
-
-def _threshold_metric(name: str, columns: list[str]) -> Metric:
-    allowed = [own.name for own in DEFINITIONS.values() if own.kind == "threshold"]
-    if name.partition(":")[0] not in allowed:
-        raise unknown("curve column or threshold metric", name, [*columns, *allowed])
-    return parse_metric(name)
 
 
 def _near_best(rows: pl.DataFrame, *, highest: bool) -> pl.DataFrame:

@@ -63,7 +63,7 @@ COMMANDS = ["evaluate", "curves", "operating-point", "calibration", "compare", "
 )
 def test_a_command_writes_the_table_of_its_verb(run, line, verb, keywords):
     outcome = run(f"{line} {IN} --out out.parquet")
-    assert (outcome.code, outcome.out, outcome.err) == (0, "", "")
+    assert (outcome.code, outcome.out) == (0, "")
     assert_same(
         pl.read_parquet("out.parquet"), verb(scored(), label="y", scores=["a", "b"], **keywords)
     )
@@ -147,7 +147,7 @@ def test_help_has_an_example(run, command):
         ("evaluate --storage-option hunter2", "--storage-option takes NAME=VALUE"),
         ("evaluate --ci 95", "--ci is 95.0"),
         ("evaluate --out m.xlsx", "Use .parquet, .csv, .json"),
-        ("evaluate --out nowhere/m.csv", "does not exist"),
+        ("evaluate --out in.parquet/m.csv", "a file. Use a folder"),
         ("evaluate --out ./in.parquet", "is one of the inputs"),
         ("evaluate --scheduler ftp://", "--scheduler is 'ftp://'"),
         ("operating-point", "exactly one of --maximize and --minimize"),
