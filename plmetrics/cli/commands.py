@@ -7,6 +7,7 @@ from typing import Any
 
 import plmetrics
 from plmetrics.cli import parsing
+from plmetrics.cli.messages import tell
 from plmetrics.cli.options import OF_EVERY_COMMAND, OPTIONS, REPEATED, Option
 from plmetrics.cli.running import Output, Run
 from plmetrics.errors import InputError
@@ -35,9 +36,25 @@ def _deliver_audit(run: Run, verb: Verb) -> None:
 def _deliver_findings(run: Run, verb: Verb) -> None:
     run.check_outputs()
     findings = run.result_of(verb, run.call.keywords).collect()
-    # The verb refuses data that has nothing to search, so no finding is good news.
-    all_clear = "No slice is significantly weak." if findings.is_empty() else None
+    all_clear = None
+    if findings.is_empty():
+        if _had_rows_to_search(run):
+            all_clear = "No slice is significantly weak."
+        else:
+            tell("Note", "Nothing was searched: a model has too few positives, or one class.")
     run.deliver(Output(findings, run.call.out, all_clear=all_clear))
+
+
+def _had_rows_to_search(run: Run) -> bool:
+    """Whether each model has a segment that is large enough to hold a weak slice."""
+    keywords = run.call.keywords
+    metric = keywords["metric"]
+    shared = inspect.signature(plmetrics.evaluate).parameters.keys() - {"ci", "cluster"}
+    plain = {name: value for name, value in keywords.items() if name in shared}
+    overall = run.result_of(plmetrics.evaluate, plain | {"metrics": metric})
+    searched = pl.col(metric).is_not_null() & (pl.col("positives") >= keywords["min_positives"])
+    by_model = overall.group_by("model").agg(searched=searched.any()).collect()["searched"]
+    return bool(len(by_model) and by_model.all())
 
 
 def _deliver_page(run: Run, verb: Verb) -> None:

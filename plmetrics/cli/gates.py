@@ -9,6 +9,8 @@ from plmetrics.errors import InputError, listing, unknown
 from plmetrics.outputs.cells import Head, naming_columns
 
 _CELLS = ("tp", "fp", "fn", "tn")
+# These are null where all is well, which is news only if some period has a `value`.
+_SHIFT_COLUMNS = frozenset(["changed_at", "change"])
 
 
 class Gate:
@@ -29,6 +31,8 @@ class Gate:
         self._never_valued = {
             name for name in reads if name not in naming and not _allows_null(text, name)
         }
+        if "value" in schema and (shifts := _SHIFT_COLUMNS.intersection(reads)):
+            self._never_valued = (self._never_valued - shifts) | {"value"}
         self._has_data: dict[str, bool] = {}
 
     def _passing(self, batch: pl.DataFrame) -> pl.Series:
@@ -68,10 +72,7 @@ class Gate:
 
 
 def _allows_null(text: str, name: str) -> bool:
-    """Whether a condition says that a column may be null, as `changed_at IS NULL` does."""
-    # A table has no `change` where all is well.
-    if name in ("changed_at", "change"):
-        return True
+    """Whether a condition says that a column may be null, as `roc_auc IS NULL OR ...` does."""
     return re.search(rf'(?i)\b{re.escape(name)}"?\s+is\s+null\b', text) is not None
 
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 MOST_THRESHOLDS = 1_000_000
 _MOST_RESAMPLED_POINTS = 5_000
 
-# The working memory of a row whose score is a point: its step, its point and a few copies in flight.
+# The working memory of a row whose score is a point: its step, and a few copies of its point.
 CURVE_BYTES = 400
 # The same for each column of a result that is wider than usual.
 _BYTES_PER_VALUE = 50

@@ -1,6 +1,6 @@
 """Each command gives its verb's table, and reads well."""
 
-import datetime
+import inspect
 import subprocess
 import sys
 
@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 import plmetrics as plm
+from plmetrics.cli.commands import COMMANDS
 from tests.support import assert_same, scored
 
 IN = "in.parquet --label y --score a --score b"
-COMMANDS = ["evaluate", "curves", "operating-point", "calibration", "compare", "fairness", "report"]
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,38 @@ COMMANDS = ["evaluate", "curves", "operating-point", "calibration", "compare", "
             "compare --baseline b --adjust none --by g",
             plm.compare,
             {"baseline": "b", "adjust": None, "by": "g"},
+        ),
+        (
+            "gains --top 50 --top 10% --value w --lower-is-positive b",
+            plm.gains,
+            {"top": [50, "10%"], "value": "w", "lower_is_positive": "b"},
+        ),
+        (
+            "curves --max-points 5 --metric f1 --ci 0.9 --cluster g --lower-is-positive '*'",
+            plm.curves,
+            {
+                "max_points": 5,
+                "metrics": "f1",
+                "ci": 0.9,
+                "cluster": "g",
+                "lower_is_positive": True,
+            },
+        ),
+        ("calibration --ci none", plm.calibration, {"ci": None}),
+        (
+            "compare --across sex --baseline M --margin 0.1 --ci-method wald",
+            plm.compare,
+            {"across": "sex", "baseline": "M", "margin": 0.1, "ci_method": "wald"},
+        ),
+        (
+            "compare --across k --baseline 'k < 2'",
+            plm.compare,
+            {"across": "k", "baseline": pl.col("k") < 2},
+        ),
+        (
+            "monitor --time k --every none --reference 'k <= 1'",
+            plm.monitor,
+            {"time": "k", "every": None, "reference": pl.col("k") <= 1},
         ),
         (
             "fairness --sensitive k --sensitive sex,k --threshold 0.5 "
@@ -101,15 +133,42 @@ def test_names_stay_text_and_long_ones_fold(run):
     assert max(len(line) + line.count("語") for line in printed.splitlines()) <= 80
 
 
-@pytest.mark.parametrize("condition", ["day >= '2025-01-02'", "day in (DATE '2025-01-02')"])
-def test_a_filter_skips_partitions_by_date(run, tmp_path, condition):
-    df = scored().with_columns(day=pl.date(2025, 1, 1 + pl.col("k") % 2))
-    df.write_parquet("days", partition_by="day")
-    table = run(
-        f'evaluate days --label y --score a --filter "{condition}" --filter "w > 1" --out -'
-    ).table
-    kept = df.filter(pl.col("w") > 1, day=datetime.date(2025, 1, 2))
-    assert_same(table, plm.evaluate(kept, label="y", scores="a"))
+def test_thresholds_carry_over_in_a_file(run):
+    assert run(f"operating-point {IN} --by g --maximize f1 --out best.csv").code == 0
+    table = run(f"evaluate {IN} --by g --threshold-file best.csv --out -").table
+    assert table["f1"].to_list() == pytest.approx(pl.read_csv("best.csv")["objective"].to_list())
+    assert "inputs" in run(f"evaluate {IN} --by g --threshold-file best.csv --out best.csv").err
+
+
+def test_labels_are_joined_from_another_file(run):
+    scored().drop("y").write_parquet("in.parquet")
+    scored()["id", "y"].tail(500).write_csv("labels.csv")
+    table = run(f"evaluate {IN} --join labels.csv --on id --missing drop --out -").table
+    assert table["dropped"].to_list() == [100, 100]
+    assert_same(table.drop("dropped"), plm.evaluate(scored().tail(500), "y", ["a", "b"]))
+
+
+def test_classes_are_named_or_found(run):
+    df = scored().with_columns(y=pl.col("k") % 3, p=pl.concat_list("a", "b", "c"))
+    df.write_parquet("in.parquet")
+    line = "evaluate in.parquet --label y --score p --out -"
+    expected = plm.evaluate(df, "y", "p", classes=True)
+    assert_same(run(f"{line} --classes").table, expected)
+    assert_same(run(f"{line} --class 0 --class 1 --class 2").table, expected)
+
+
+def test_fairness_needs_no_label(run):
+    table = run("fairness in.parquet --score a --sensitive sex --threshold 0.5 --out -").table
+    assert_same(table, plm.fairness(scored(), None, "a", sensitive="sex", threshold=0.5))
+
+
+def test_a_model_that_ranks_backwards_gets_a_note(run):
+    line = "in.parquet --label y --score a --score '1 - b AS credit' --by g --out o.csv"
+    for command in ("evaluate", "compare", "compare --baseline credit"):
+        (note,) = run(f"{command} {line}").err.splitlines()
+        assert note.startswith("Note: The model 'credit' ranks worse than chance")
+        assert "--lower-is-positive" in note
+    assert run(f"evaluate {line} --lower-is-positive credit").err == ""
 
 
 def test_fairness_shows_and_writes_the_gaps(run):
@@ -126,7 +185,17 @@ def test_report_writes_a_page_and_takes_gates(run, tmp_path):
     assert "Monthly" in (tmp_path / "r.html").read_text()
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+def test_every_verb_has_its_command_and_every_keyword_its_option():
+    functions = [getattr(plm, name) for name in plm.__all__ if name.islower() and name != "plot"]
+    verbs = {verb for verb in functions if "data" in inspect.signature(verb).parameters}
+    assert verbs == {command.verb for command in COMMANDS}
+    for command in COMMANDS:
+        # The command gives these from its paths, from --out and from what was typed.
+        keywords = inspect.signature(command.verb).parameters.keys() - {"data", "path", "settings"}
+        assert keywords <= {option.keyword for option in command.options()}, command.name
+
+
+@pytest.mark.parametrize("command", [command.name for command in COMMANDS])
 def test_help_has_an_example(run, command):
     outcome = run(f"{command} --help")
     assert outcome.code == 0
@@ -150,6 +219,12 @@ def test_help_has_an_example(run, command):
         ("evaluate --out in.parquet/m.csv", "a file. Use a folder"),
         ("evaluate --out ./in.parquet", "is one of the inputs"),
         ("evaluate --scheduler ftp://", "--scheduler is 'ftp://'"),
+        ("evaluate --join labels.csv", "--join and --on go together"),
+        ("evaluate --threshold 1 --threshold-file t.csv", "do not combine"),
+        ("evaluate --by 'sex AS n'", """as in '"n" AS segment'"""),
+        ("evaluate --by 'se x'", "There is no column 'se x'. Did you mean 'sex'?"),
+        ("evaluate --by 'lower(sex'", "--by 'lower(sex' is not an SQL expression"),
+        ("curves --ci .9 --ci-method bootstrap", "or use --ci-method auto."),
         ("operating-point", "exactly one of --maximize and --minimize"),
         ("fairness --sensitive sex", "needs --threshold"),
         ("fairness --sensitive sex --threshold 1 --out - --gaps-out -", "are the same"),

@@ -39,6 +39,17 @@ def test_an_empty_result_keeps_its_form(run):
     assert pl.read_csv("e.csv").columns == pl.read_parquet("e.parquet").columns
 
 
+def test_markdown_is_a_table_in_a_new_folder_whose_text_stays_text(run):
+    rows = {"y": [1, 0, 1, 0], "a": [7, 4, 4, 2], "a_key": "_x|<b>*\n"}
+    pl.DataFrame(rows).write_parquet("in.parquet")
+    assert run(f"evaluate {IN} --by a_key --metric roc_auc --out new/folder/m.md").code == 0
+    assert Path("new/folder/m.md").read_text().splitlines() == [
+        "| a_key | model | n | positives | prevalence | roc_auc |",
+        "| --- | --- | ---: | ---: | ---: | ---: |",
+        r"| \_x\|\<b\>\*\\n | a | 4 | 2 | 0.5000 | 0.8750 |",
+    ]
+
+
 def test_formulas_stay_text_in_csv(run):
     keys = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", " =1", "-5", "a=b"]
     df = scored(8).with_columns(pl.Series("=key", keys, pl.Enum(keys)), k=-1, **{"@a": "a"})

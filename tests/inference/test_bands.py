@@ -31,7 +31,7 @@ def assert_as_evaluate(table, metrics, **keywords):
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_bounds_are_those_of_evaluate(design):
-    table = curves(by="sex", thresholds=[0, 0.4, 0.7], metrics=BY_FORMULA, **design)
+    table = curves(by="sex", thresholds=[0.01, 0.4, 0.7], metrics=BY_FORMULA, **design)
     assert_as_evaluate(table, BY_FORMULA, by="sex", **design)
 
 

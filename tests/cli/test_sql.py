@@ -1,0 +1,96 @@
+"""SQL for the roles of columns, and dates in it."""
+
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+
+import plmetrics as plm
+from plmetrics.cli import sql
+from tests.support import assert_same, scored
+
+# The clocks of Berlin go forward at 02:00 on 30 March 2025.
+CLOCK = [datetime(2025, 3, 29, 23, 30), datetime(2025, 3, 30, 0, 30), datetime(2025, 3, 30, 3, 30)]
+TIMES = pl.DataFrame({"naive": CLOCK}).with_columns(
+    berlin=pl.col("naive").dt.replace_time_zone("Europe/Berlin").dt.cast_time_unit("ns"),
+    day=pl.col("naive").dt.date(),
+    text=pl.col("naive").dt.to_string("%F"),
+    row=pl.int_range(3),
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("berlin >= '2025-03-30'", [1, 2]),
+        ("berlin >= DATE '2025-03-30'", [1, 2]),
+        ("'2025-03-30' <= berlin", [1, 2]),
+        ("berlin < TIMESTAMP '2025-03-30 00:45'", [0, 1]),
+        ("berlin < '2025-03-30 02:15'", [0, 1]),
+        ("berlin < '2025-03-29T23:00Z'", [0]),
+        ("berlin >= '2025-03-30T01:00:00+02:00'", [1, 2]),
+        ("berlin between '2025-03-30' and '2025-03-30 01:00' and row > 0", [1]),
+        ("not (berlin < '2025-03-30' or row = 2)", [1]),
+        ("CAST(berlin AS DATE) = '2025-03-30'", [1, 2]),
+        ("berlin::date = day", [0, 1, 2]),
+        ("berlin >= DATE '2025-03-31' - INTERVAL '1 day'", [1, 2]),
+        ("DATE_TRUNC('day', berlin) = '2025-03-30'", [1, 2]),
+        ("berlin::date = MAX(berlin::date)", [1, 2]),
+        ("naive > '2025-03-30' and text = '2025-03-30' or row = 0", [0, 1, 2]),
+        ("day in ('2025-03-29', DATE '2025-01-01')", [0]),
+        ("day not in ('2025-03-29')", [1, 2]),
+        ("day >= '2025-03-29 12:00'", [1, 2]),
+        ("case when day = '2025-03-30' and row = 1 then true else false end", [1]),
+    ],
+)
+def test_dates_are_read_on_the_clock_of_their_column(text, rows):
+    assert TIMES.filter(sql.condition("--filter", text))["row"].to_list() == rows
+
+
+@pytest.mark.parametrize("text", ["day > '2025-02-30'", "naive > '2025-03-30T00:00Z'"])
+def test_a_date_that_means_nothing_is_refused(run, text):
+    TIMES.with_columns(y=1).write_parquet("in.parquet")
+    outcome = run(f'evaluate in.parquet --label y --score row --filter "{text}"')
+    assert (outcome.code, outcome.err.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "day >= '2025-01-02' and w > 1",
+        "year(day) > 1 and w > 1 and day::date in (DATE '2025-01-02')",
+    ],
+)
+def test_a_filter_skips_partitions_by_date(run, tmp_path, condition):
+    df = scored().with_columns(day=pl.date(2025, 1, 1 + pl.col("k") % 2))
+    df.write_parquet("days", partition_by="day")
+    table = run(f'evaluate days --label y --score a --filter "{condition}" --out -').table
+    kept = df.filter(pl.col("w") > 1, day=date(2025, 1, 2))
+    assert_same(table, plm.evaluate(kept, "y", "a"))
+
+
+def test_a_key_is_the_day_or_month_of_a_columns_zone(run):
+    TIMES.with_columns(y=1).write_parquet("in.parquet")
+    keys = """--by 'CAST(berlin AS DATE) AS d' --by "DATE_TRUNC('month', day) AS m" """
+    table = run(f"evaluate in.parquet --label y --score row {keys} --out -").table
+    assert table["d", "m", "n"].rows() == [
+        ("2025-03-29", "2025-03-01", 1),
+        ("2025-03-30", "2025-03-01", 2),
+    ]
+
+
+def test_a_role_is_a_name_if_there_is_one_and_otherwise_sql(run):
+    df = scored().with_columns(pl.col("c").alias("a - b"), pl.col("sex").alias("g,k"))
+    df.write_parquet("in.parquet")
+    table = run(
+        "evaluate in.parquet --label 'k >= 2' --score 'a - b' --score 'a + b' --weight '1 / w' "
+        "--slice g,k --slice \"sex,g IN ('east', 'west') AS side\" --out -"
+    ).table
+    expected = plm.evaluate(
+        df,
+        pl.col("k") >= 2,
+        ["a - b", (pl.col("a") + pl.col("b")).alias("a + b")],
+        weight=1 / pl.col("w"),
+        slices=["g,k", ["sex", pl.col("g").is_in(["east", "west"]).alias("side")]],
+    )
+    assert_same(table, expected)
