@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 import plmetrics
 from plmetrics.cli import parsing
 from plmetrics.cli.messages import tell

@@ -21,7 +21,8 @@ _KEYWORD = "|".join(_FLAGS)
 _TEXT = r"""'[^']*'|"[^"]*\""""
 _SCALAR = rf"{_TEXT}|-?\d+(?:\.\d+)?|True|False|None"
 _PYTHON = re.compile(
-    rf"pl\.col\((?P<column>{_TEXT})\)\.alias\((?P<alias>{_TEXT})\)"
+    # An expression that has its SQL after it: `pl.col('a').alias('b'), or in SQL 'a AS b'`.
+    r"(?P<expression>\bpl\.\w+\(.*?, or in SQL )"
     rf"|`?(?<![\w/-])(?P<assigned>{_KEYWORD})=(?P<value>{_SCALAR}|\[[^\]]*\])`?"
     rf"|`(?P<keyword>{_KEYWORD})`"
     # Quoted text is the user's, and is matched only to be passed over.
@@ -31,7 +32,9 @@ _PYTHON = re.compile(
 
 def tell(kind: str, message: str) -> None:
     """Print a message of some kind, such as `Error`, on one line."""
-    print_to(sys.stderr, f"{kind}: {printable(' '.join(in_options(message).splitlines()))}")
+    # Polars adds paragraphs about its plan to an error that is raised inside a query.
+    lines = in_options(message.split("\n\n")[0]).splitlines()
+    print_to(sys.stderr, f"{kind}: {printable(' '.join(lines))}")
 
 
 def in_options(message: str) -> str:
@@ -40,8 +43,8 @@ def in_options(message: str) -> str:
 
 
 def _in_shell(match: re.Match[str]) -> str:
-    if match["column"]:
-        return f"""'"{match["column"][1:-1]}" AS {match["alias"][1:-1]}'"""
+    if match["expression"]:
+        return ""
     if match["keyword"]:
         return _FLAGS[match["keyword"]]
     if not (keyword := match["assigned"]):

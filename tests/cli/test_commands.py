@@ -221,7 +221,7 @@ def test_help_has_an_example(run, command):
         ("evaluate --scheduler ftp://", "--scheduler is 'ftp://'"),
         ("evaluate --join labels.csv", "--join and --on go together"),
         ("evaluate --threshold 1 --threshold-file t.csv", "do not combine"),
-        ("evaluate --by 'sex AS n'", """as in '"n" AS segment'"""),
+        ("evaluate --by 'sex AS n'", """with an alias: '"n" AS segment'."""),
         ("evaluate --by 'se x'", "There is no column 'se x'. Did you mean 'sex'?"),
         ("evaluate --by 'lower(sex'", "--by 'lower(sex' is not an SQL expression"),
         ("curves --ci .9 --ci-method bootstrap", "or use --ci-method auto."),

@@ -31,7 +31,7 @@ IN = "in.parquet --label y --score a --score c"
         ("compare --filter 'y = 0' --require \"verdict NOT IN ('worse')\"", 1),
         ("monitor --time k --every none --require 'changed_at IS NULL'", 0),
         (
-            "monitor --time k --every none --require \"period < MAX(period) OR verdict <> 'worse'\"",
+            "monitor --time k --every none --require \"n < MAX(n) OR verdict <> 'worse'\"",
             0,
         ),
         ("monitor --time k --every none --filter 'k = 1' --require \"verdict <> 'worse'\"", 1),

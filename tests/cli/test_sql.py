@@ -31,6 +31,7 @@ TIMES = pl.DataFrame({"naive": CLOCK}).with_columns(
         ("berlin >= '2025-03-30T01:00:00+02:00'", [1, 2]),
         ("berlin between '2025-03-30' and '2025-03-30 01:00' and row > 0", [1]),
         ("not (berlin < '2025-03-30' or row = 2)", [1]),
+        ("not berlin < '2025-03-30T01:00+02:00'", [1, 2]),
         ("CAST(berlin AS DATE) = '2025-03-30'", [1, 2]),
         ("berlin::date = day", [0, 1, 2]),
         ("berlin >= DATE '2025-03-31' - INTERVAL '1 day'", [1, 2]),
