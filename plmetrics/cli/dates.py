@@ -36,7 +36,7 @@ _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
 
 def parsable(text: str) -> str:
     """Replace what cannot be parsed without dtypes by something that reads the same columns."""
-    text = re.sub(r"(?i)\bdate_trunc\s*\(", "COALESCE(", text)
+    text = re.sub(r"(?i)\bdate_trunc\s*\(\s*'\w+'\s*,", "COALESCE(", text)
     return re.sub(r"(?i)\bat\s+time\s+zone\s+'[^']*'", "", text)
 
 

@@ -75,8 +75,8 @@ def test_a_key_is_the_day_or_month_of_a_columns_zone(run):
     keys = """--by 'CAST(berlin AS DATE) AS d' --by "DATE_TRUNC('month', day) AS m" """
     table = run(f"evaluate in.parquet --label y --score row {keys} --out -").table
     assert table["d", "m", "n"].rows() == [
-        ("2025-03-29", "2025-03-01", 1),
-        ("2025-03-30", "2025-03-01", 2),
+        ("2025-03-29", "2025-03-01 00:00:00", 1),
+        ("2025-03-30", "2025-03-01 00:00:00", 2),
     ]
 
 
