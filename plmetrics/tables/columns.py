@@ -20,12 +20,12 @@ def size_columns(job: Job) -> dict[str, pl.DataType]:
 
 
 def metric_columns(
-    job: Job, metrics: Iterable[Metric], confidence: Confidence | None
+    job: Job, metrics: Iterable[Metric], confidence: Confidence | None, *, means: bool = False
 ) -> dict[str, pl.DataType]:
-    """The columns of some metrics and their intervals."""
+    """The columns of some metrics and their intervals. Counts are whole, unless they are `means`."""
     columns: dict[str, pl.DataType] = {}
     for metric in metrics:
-        columns[metric.name] = metric.dtype(weighted=job.rules.weight is not None)
+        columns[metric.name] = metric.dtype(weighted=means or job.rules.weight is not None)
         if confidence is not None:
             columns |= {metric.name + suffix: pl.Float64() for suffix in SUFFIXES}
     return columns

@@ -12,10 +12,11 @@ from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics import parse_metrics
 from plmetrics.tables.across import unpaired_tester
+from plmetrics.tables.averages import averager_for
 from plmetrics.tables.columns import size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
+from plmetrics.tables.options import Average, Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.pairing import paired_tester
 from plmetrics.tables.running import Rows, Table, table_of
 from plmetrics.tables.verb import verb
@@ -50,6 +51,8 @@ def compare(
     baseline: Any = None,
     metrics: str | Iterable[str] = ("roc_auc",),
     threshold: Threshold | None = None,
+    average: Average | None = None,
+    average_over: str | None = None,
     id: Column | None = None,
     margin: float | None = None,
     ci: float = 0.95,
@@ -79,6 +82,7 @@ def compare(
         baseline: The model to compare with; by default the first. With `across`, a value of that
             key (by default the first in sorted order), or a Boolean expression that picks the rows.
         metrics: The metrics to compare, with `threshold` as in `evaluate`.
+        average: Compare averages over the `classes` or over `average_over`, as in `evaluate`.
         id: In long format, the column that pairs the models' rows within a segment.
         margin: The least difference that matters. `better` and `worse` must be shown to exceed it.
         ci: The level of the interval for `difference`, and of the verdict.
@@ -99,13 +103,16 @@ def compare(
         raise InputError(
             "`id` pairs the rows of two models, and `across` pairs none. Leave it out."
         )
+    if across is not None and (average or average_over):
+        raise InputError("`across` compares no averages. Leave out `average` and `average_over`.")
     condition = baseline if isinstance(baseline, pl.Expr) else None
     job = Job(Options.among(locals()), {"id": id, "reference": condition}, inner_key=across)
     job.require(rule.metrics, threshold, intervals=True)
+    averager = averager_for(job, average, average_over)
 
-    row_bytes = rule.confidence.row_bytes(rule.metrics)
+    row_bytes = averager.row_bytes(rule.metrics, rule.confidence)
     if across is None:
-        tests, baseline_dtype = paired_tester(job, baseline, rule)
+        tests, baseline_dtype = paired_tester(job, baseline, rule, averager)
         row_bytes += _PAIRED_ROW_BYTES * len(rule.metrics)
     else:
         tests, baseline_dtype = unpaired_tester(job, baseline, rule)
@@ -114,7 +121,12 @@ def compare(
         if frames := list(tests(rows)):
             yield rule.judge(pl.concat(frames, how="diagonal_relaxed"))
 
-    columns = {"baseline": baseline_dtype, "metric": pl.String(), **size_columns(job)}
+    columns = {
+        "baseline": baseline_dtype,
+        "metric": pl.String(),
+        **size_columns(job),
+        **averager.columns,
+    }
     columns |= {**dict.fromkeys(_FIGURES, pl.Float64()), "verdict": pl.String()}
     rereads = job.long or across is not None
     return table_of(job, columns, produce, row_bytes=row_bytes, rereads=rereads)

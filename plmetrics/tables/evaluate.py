@@ -1,25 +1,24 @@
 """`evaluate`: metrics for each segment and model."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
-from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics import Metric, parse_metrics
 from plmetrics.metrics.definition import default_metrics
-from plmetrics.metrics.threshold import PREVALENCE
+from plmetrics.tables.averages import averager_for
 from plmetrics.tables.columns import metric_columns, size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.models import numbered
-from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
-from plmetrics.tables.planning import plan_for
-from plmetrics.tables.running import Table, table_by_segment
+from plmetrics.tables.options import Average, Classes, Models, Options, Slices, WeightKind
+from plmetrics.tables.running import Table, table_by_segment, table_of
 from plmetrics.tables.verb import verb
 
 if TYPE_CHECKING:
@@ -37,6 +36,8 @@ def evaluate(
     classes: Classes | None = None,
     metrics: str | Iterable[str] | None = None,
     threshold: Threshold | None = None,
+    average: Average | None = None,
+    average_over: str | None = None,
     ci: float | None = None,
     ci_method: Method = "auto",
     resamples: int = 1000,
@@ -58,7 +59,12 @@ def evaluate(
         metrics: Names such as `"roc_auc"` or `"f_beta:2"`. By default ROC AUC and average
             precision and, with a `threshold`, the confusion matrix and its usual rates.
         threshold: A row is selected when its score is at least this. A mapping gives one per
-            model. It defaults to 0.5 for scores within [0, 1].
+            model, and a table such as `operating_point`'s one per segment. It defaults to 0.5 for
+            scores within [0, 1].
+        average: Reduce over the `classes`, or over `average_over`. Each class or group counts
+            equally (`"macro"`), by its positives (`"weighted"`) or by its `"rows"`, or their rows
+            are pooled (`"micro"`).
+        average_over: The name of a key of `by`, such as a user or a fold, to average over.
         ci: A level such as 0.95, which adds `<metric>_se`, `_lower` and `_upper`.
         ci_method: `"auto"` uses a formula where there is one, and else the bootstrap.
         resamples: The number of bootstrap resamples, which `seed` makes reproducible.
@@ -79,17 +85,27 @@ def evaluate(
     confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
     job = Job(Options.among(locals()))
     job.require(wanted, threshold, intervals=confidence is not None)
+    averager = averager_for(job, average, average_over)
 
     def plan(metrics: list[Metric]) -> Plan:
         def work(block: Block) -> Iterator[pl.DataFrame]:
-            yield numbered(estimate(block, metrics, confidence, plain=[PREVALENCE])[0])
+            yield numbered(averager.estimate(block, metrics, confidence))
 
-        return plan_for(work, metrics, confidence)
+        return averager.plan(work, metrics, confidence)
+
+    def columns_of(metrics: list[Metric]) -> dict[str, pl.DataType]:
+        return metric_columns(job, metrics, confidence, means=averager.has_fractional_counts)
 
     def narrowed(names: Collection[str]) -> Plan:
-        shown = {metric: metric_columns(job, [metric], confidence) for metric in wanted}
-        return plan([metric for metric in wanted if not shown[metric].keys().isdisjoint(names)])
+        if "groups_excluded" in names:  # Every metric has a say in it.
+            return plan(wanted)
+        return plan([metric for metric in wanted if columns_of([metric]).keys() & names])
 
-    columns = size_columns(job) | {"prevalence": pl.Float64()}
-    columns |= metric_columns(job, wanted, confidence)
-    return table_by_segment(job, columns, plan(wanted), narrowed)
+    columns = size_columns(job) | averager.columns | {"prevalence": pl.Float64()}
+    columns |= columns_of(wanted)
+    if not averager.spans_segments:
+        return table_by_segment(job, columns, plan(wanted), narrowed)
+    produce = partial(
+        averager.estimates_of, plan=plan(wanted), metrics=wanted, confidence=confidence
+    )
+    return table_of(job, columns, produce, row_bytes=plan(wanted).row_bytes)

@@ -186,6 +186,11 @@ class Job:
             raise InputError(f"With `classes`, {rules.cutoff_for} needs `threshold`. Give one.")
         self.rules = rules
 
+    def leave_out(self, key: str) -> None:
+        """Take a key of `by` out of the result, as an average over it does. The rows keep it."""
+        self.by.remove(key)
+        self.keys.remove(key)
+
     def cleaner(self, read: Read) -> Transform:
         """Make the checks that need all rows, and give the function that cleans any chunk."""
         return partial(clean, rules=survey(self.rules, self.layout.dtypes, read))

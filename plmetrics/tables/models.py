@@ -64,7 +64,7 @@ def each_class(work: Work, classes: pl.Series) -> Work:
         for frame in work(class_block(block, position)):
             yield frame.with_columns(name)
 
-    return lambda block: interleaved(block.groups, _in_turn(block, frames, len(classes)))
+    return lambda block: interleaved(block.groups, in_turn(block, frames, len(classes)))
 
 
 def in_class_order(job: Job, keys: list[str], frames: Frames) -> Frames:
@@ -101,7 +101,7 @@ def each_model(work: Work, rules: Rules, *, long: bool) -> Work:
                 frame = frame.with_columns(dropped=dropped[frame["group"].to_numpy()])
             yield frame if long else frame.with_columns(model=pl.lit(name))
 
-    return lambda block: interleaved(block.groups, _in_turn(block, frames, len(rules.scores)))
+    return lambda block: interleaved(block.groups, in_turn(block, frames, len(rules.scores)))
 
 
 def _negated(block: Block, rules: Rules, name: str, *, long: bool) -> Bools | None:
@@ -114,7 +114,7 @@ def _negated(block: Block, rules: Rules, name: str, *, long: bool) -> Bools | No
     return np.full(block.groups, is_lower)
 
 
-def _in_turn(
+def in_turn(
     block: Block, frames: Callable[[Block, int], Iterable[pl.DataFrame]], count: int
 ) -> Iterator[pl.DataFrame]:
     """Yield the frames of each model or class in order."""

@@ -11,21 +11,23 @@ from plmetrics.counts.blocks import Block
 from plmetrics.counts.totals import count_cases
 from plmetrics.errors import InputError, unknown
 from plmetrics.inference.estimates import estimate
-from plmetrics.inference.paired import differences
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.rows import MODEL_COLUMNS, of_model
 from plmetrics.inputs.values import as_value_of
 from plmetrics.metrics import Metric
 from plmetrics.tables.across import Tester
+from plmetrics.tables.averages import Averager
+from plmetrics.tables.averages.base import as_baseline
 from plmetrics.tables.job import Job
 from plmetrics.tables.long_format import widened
 from plmetrics.tables.models import interleaved, numbered
-from plmetrics.tables.planning import plan_for
 from plmetrics.tables.reference import distinct_values
 from plmetrics.tables.running import Rows
 
 
-def paired_tester(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, pl.DataType]:
+def paired_tester(
+    job: Job, baseline: Any, rule: VerdictRule, averager: Averager
+) -> tuple[Tester, pl.DataType]:
     """Check the call, and give the way to run its tests and the dtype of their `baseline`."""
     if isinstance(baseline, pl.Expr):
         raise InputError("`baseline` is an expression, which needs `across`. Or name a model.")
@@ -40,7 +42,6 @@ def paired_tester(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, p
         raise InputError("`id` is for long format: one score column, and the key 'model' in `by`.")
     if not job.long:
         _baseline_index(job.rules.scores, named)
-    counts_dropped = job.rules.missing == "drop"
 
     def tests(rows: Rows) -> Iterator[pl.DataFrame]:
         models = distinct_values(rows.chunks, "model") if job.long else pl.Series(job.rules.scores)
@@ -51,11 +52,12 @@ def paired_tester(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, p
             rows = rows.replaced(widened(rows.chunks, models, job.layout.names))
 
         def work(block: Block) -> Iterator[pl.DataFrame]:
-            frames = _test_models(block, models, index, rule, counts_dropped=counts_dropped)
+            frames = _test_models(block, models, index, rule, averager)
             return interleaved(block.groups, frames)
 
-        plan = plan_for(work, rule.metrics, rule.confidence)
-        yield from rows.each_slice(replace(plan, all_models=True, measures=()))
+        plan = averager.plan(work, rule.metrics, rule.confidence)
+        plan = replace(plan, all_models=True, measures=())
+        yield from averager.tests_of(rows, plan, rule.metrics, rule.confidence)
 
     return tests, dtype
 
@@ -73,7 +75,7 @@ def _baseline_index(models: Sequence[Any], baseline: Any) -> int:
 
 
 def _test_models(
-    block: Block, models: pl.Series, baseline: int, rule: VerdictRule, *, counts_dropped: bool
+    block: Block, models: pl.Series, baseline: int, rule: VerdictRule, averager: Averager
 ) -> Iterator[pl.DataFrame]:
     """Yield a row per group for each model but the baseline, and each metric."""
     for index in range(len(models)):
@@ -83,16 +85,15 @@ def _test_models(
             "model": pl.lit(models[index], models.dtype),
             "baseline": pl.lit(models[baseline], models.dtype),
         }
-        if counts_dropped:
+        if averager.job.rules.missing == "drop":
             unpaired = pl.col(f"score{index}").is_null() | pl.col(f"score{baseline}").is_null()
             described["dropped"] = pl.lit(pl.Series(count_cases(block, {"rows": unpaired})["rows"]))
         pair = block.map(partial(pair_of, index=index, baseline=baseline))
-        frames = differences(pair, [*rule.metrics], rule.confidence, rule.least_difference)
+        frames = averager.differences(pair, [*rule.metrics], rule.confidence)
         for metric, frame in zip(rule.metrics, frames, strict=True):
-            sum_se = _sum_se(pair, metric, rule)
-            yield numbered(frame).with_columns(
-                **described, metric=pl.lit(metric.name), sum_se=sum_se
-            )
+            if "sum_se" not in frame.columns:
+                frame = frame.with_columns(sum_se=_sum_se(pair, metric, rule))
+            yield numbered(frame).with_columns(**described, metric=pl.lit(metric.name))
 
 
 def pair_of(rows: pl.DataFrame, index: int, baseline: int) -> pl.DataFrame:
@@ -106,10 +107,9 @@ def _sum_se(pair: Block, metric: Metric, rule: VerdictRule) -> pl.Expr:
     """The standard error of the sum of the two values, which a metric with an ideal value needs."""
     if metric.definition.ideal is None:
         return pl.lit(None, pl.Float64)
-    as_model = pl.col("^baseline_.*$").name.replace("baseline_", "")
     first, second = (
         pl.lit(estimate(block, [metric], rule.confidence)[0][f"{metric.name}_se"])
-        for block in (pair, pair.map(lambda rows: rows.with_columns(as_model)))
+        for block in (pair, as_baseline(pair))
     )
     # Var(a + b) + Var(a - b) = 2 Var(a) + 2 Var(b).
     return (2 * first.pow(2) + 2 * second.pow(2) - pl.col("se").pow(2)).clip(lower_bound=0).sqrt()

@@ -1,15 +1,8 @@
 """The typing and the documentation that all verbs share."""
 
 import inspect
-from collections.abc import Callable
-from typing import (
-    Any,
-    Concatenate,
-    ParamSpec,
-    Protocol,
-    cast,
-    overload,
-)
+from collections.abc import Callable, Mapping
+from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
 
 import polars as pl
 
@@ -34,29 +27,36 @@ class Verb(Protocol[Keywords]):
     ) -> pl.LazyFrame: ...
     @overload
     def __call__(
-        self, data: ArrowTable, *args: Keywords.args, **keywords: Keywords.kwargs
+        self,
+        data: ArrowTable | Mapping[str, Any],
+        *args: Keywords.args,
+        **keywords: Keywords.kwargs,
     ) -> pl.DataFrame: ...
 
 
-_SHARED = """
-
-Shared keywords:
-    data: A DataFrame, or an Arrow or pandas table, gives a DataFrame. A LazyFrame, path, glob,
-        folder, URL or list of paths gives a LazyFrame.
-    label: The label: Boolean or 0/1, unless `pos_label` names the positive value.
-    scores: A name, list or selector. Each column is a model; higher means more positive.
-    by: Segment keys. With one score column, a key called `model` names the models.
-    slices: Several groupings, each within `by`, such as `[[], "sex", ["sex", "race"]]`.
-    weight: Row weights: sampling weights, unless `weight_kind="frequency"`.
-    missing: `"raise"` on null or NaN, or `"drop"` such rows model by model.
-    memory_limit: A size such as `"1GB"`. By default, most of the memory that is free.
-    executor: A Dask `distributed.Client` to run on.
-    scratch: The folder for data that does not fit in memory.
-    storage_options: Options for an object store, as in Polars.
-"""
+_SHARED = {
+    "data": """A DataFrame, a dict of arrays, or an Arrow or pandas table gives a DataFrame. A
+        LazyFrame, path, glob, folder, URL or list of paths gives a LazyFrame.""",
+    "label": "The label: Boolean or 0/1, unless `pos_label` names the positive value.",
+    "scores": "A name, list or selector. Each column is a model; higher means more positive.",
+    "by": "Segment keys. With one score column, a key called `model` names the models.",
+    "slices": """Several groupings, each within `by`, such as `[[], "sex", ["sex", "race"]]`.""",
+    "classes": """The class of each score, where a model's column is a List, Array or Struct of
+        them. `True` takes 0, 1, 2... or a Struct's fields. Each is evaluated against the rest.""",
+    "cluster": "A key, such as a patient, whose rows are not independent. It widens intervals.",
+    "weight": """Row weights: sampling weights, unless `weight_kind="frequency"`.""",
+    "lower_is_positive": "`True`, or some models' names, where lower scores mean more positive.",
+    "missing": """`"raise"` on null or NaN, or `"drop"` such rows model by model.""",
+    "memory_limit": """A size such as `"1GB"`. By default, most of the memory that is free.""",
+    "executor": "A Dask `distributed.Client` to run on.",
+    "scratch": "The folder for data that does not fit in memory.",
+    "storage_options": "Options for an object store, as in Polars.",
+}
 
 
 def verb(function: Callable[Concatenate[Any, Keywords], Any]) -> Verb[Keywords]:
-    """Mark a function as a verb."""
-    function.__doc__ = inspect.cleandoc(function.__doc__ or "") + _SHARED
+    """Mark a function as a verb: document its shared keywords, and answer near misses of them."""
+    keywords = inspect.signature(function).parameters
+    shared = "".join(f"    {name}: {text}\n" for name, text in _SHARED.items() if name in keywords)
+    function.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\nShared keywords:\n{shared}"
     return cast("Verb[Keywords]", with_keyword_hints(function))

@@ -1,0 +1,50 @@
+"""Averages of metrics over classes, or over the groups of a key."""
+
+from typing import get_args
+
+from plmetrics.errors import InputError, check_choice, listing
+from plmetrics.tables.averages.base import Averager
+from plmetrics.tables.averages.over_classes import OverClasses
+from plmetrics.tables.averages.over_key import OverKey, PooledKey
+from plmetrics.tables.job import Job
+from plmetrics.tables.options import Average
+
+__all__ = ["Averager", "averager_for"]
+
+
+def averager_for(job: Job, average: Average | None, over: str | None) -> Averager:
+    """Read `average` and `average_over`, and take what is averaged over out of the job's result."""
+    check_choice("average", average, (None, *get_args(Average)))
+    if average is None and over is None:
+        return Averager(job)
+    average = average or "macro"
+    if job.rules.classes is not None and over in (None, "class") and not _has_key(job, "class"):
+        job.by_class = False
+        return OverClasses(job, average)
+    if over is None:
+        raise InputError(
+            f"`average` is {average!r}, and there is nothing to average over. Give `classes`, or "
+            "name a key of `by` in `average_over`."
+        )
+    if job.rules.cluster is not None:
+        raise InputError(
+            "With `average_over`, that key's groups are the independent units. Leave out `cluster`."
+        )
+    key = _key_named(job, over)
+    job.leave_out(key)
+    return PooledKey(job, key) if average == "micro" else OverKey(job, key, average)
+
+
+def _has_key(job: Job, name: str) -> bool:
+    return any(job.layout.names[key] == name for key in job.by)
+
+
+def _key_named(job: Job, name: object) -> str:
+    """The internal name of the key of `by` that is averaged over."""
+    keys = {job.layout.names[key]: key for key in job.by}
+    if not isinstance(name, str) or name not in keys:
+        found = f"whose segment keys are {listing(keys)}" if keys else "which has no segment key"
+        raise InputError(f"`average_over` is {name!r}. Name a key that is also in `by`, {found}.")
+    if any(keys[name] in slice_keys for slice_keys in job.slices.values()):
+        raise InputError(f"`average_over` is {name!r}, which `slices` has too. Take it out there.")
+    return keys[name]

@@ -1,0 +1,101 @@
+"""What `evaluate` and `compare` ask of an average, as it is answered when there is none."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from plmetrics.counts.blocks import Block, Plan, Work
+from plmetrics.counts.measure import Measured
+from plmetrics.counts.totals import sum_rows
+from plmetrics.execution.arrays import Floats
+from plmetrics.inference import paired
+from plmetrics.inference.clusters import sum_by_cluster
+from plmetrics.inference.estimates import estimate
+from plmetrics.inference.settings import Confidence
+from plmetrics.metrics import Metric
+from plmetrics.metrics.threshold import PREVALENCE
+from plmetrics.tables.job import Job
+from plmetrics.tables.options import Average
+from plmetrics.tables.planning import plan_for
+from plmetrics.tables.running import Rows
+
+Frames = Iterator[pl.DataFrame]
+GROUP_COLUMNS = {"groups": pl.Int64(), "groups_excluded": pl.Int64()}
+
+
+@dataclass(frozen=True)
+class Averager:
+    """Measures and compares with no average. Subclasses reduce over classes or a key."""
+
+    job: Job
+
+    @property
+    def columns(self) -> dict[str, pl.DataType]:
+        """The columns that the table gains, after its sizes."""
+        return {}
+
+    @property
+    def has_fractional_counts(self) -> bool:
+        """Whether a count such as `tp` is a mean of counts."""
+        return False
+
+    @property
+    def spans_segments(self) -> bool:
+        """Whether the table's rows must come from `estimates_of`, and not from the plan alone."""
+        return False
+
+    def plan(self, work: Work, metrics: Sequence[Metric], confidence: Confidence | None) -> Plan:
+        """Plan work that calls `estimate` or `differences`."""
+        return plan_for(work, metrics, confidence)
+
+    def row_bytes(self, metrics: Sequence[Metric], confidence: Confidence | None) -> int:
+        """The working memory of a row in that work, beyond that of ranking it."""
+        return self.plan(lambda _: (), metrics, confidence).row_bytes
+
+    def estimate(
+        self, block: Block, metrics: list[Metric], confidence: Confidence | None
+    ) -> pl.DataFrame:
+        """Give a row for each group of one model's block."""
+        return estimate(block, metrics, confidence, plain=[PREVALENCE])[0]
+
+    def differences(self, pair: Block, metrics: list[Metric], confidence: Confidence) -> Frames:
+        """For each metric, give a row for each group of a block of two models."""
+        return paired.differences(pair, metrics, confidence)
+
+    def estimates_of(
+        self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence | None
+    ) -> Frames:
+        """Run a plan whose work calls `estimate` on every slice, and give the table's rows."""
+        return rows.each_slice(plan)
+
+    def tests_of(
+        self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence
+    ) -> Frames:
+        """Run a plan whose work calls `differences` on every slice, and give the tests."""
+        return rows.each_slice(plan)
+
+
+def share_of(measured: Measured, average: Average) -> Floats | float:
+    """How much each group counts in an average. Rows count by their weights."""
+    if average == "weighted":
+        return measured.sums["P"]
+    return measured.sums["P"] + measured.sums["N"] if average == "rows" else 1.0
+
+
+def range_of(metric: Metric) -> tuple[float, float]:
+    """The least and the greatest value of an average."""
+    low, high = metric.definition.bounds
+    return low, float("inf") if high is None else high
+
+
+def as_baseline(pair: Block) -> Block:
+    """A block of two models, with the baseline's columns in the place of the other's."""
+    renamed = pl.col("^baseline_.*$").name.replace("baseline_", "")
+    return pair.map(lambda rows: rows.with_columns(renamed))
+
+
+def count_clusters(block: Block) -> Floats:
+    """The number of clusters in each group."""
+    totals = sum_by_cluster(block, {"weight": pl.col("group").is_not_null()})
+    return sum_rows(totals, {"clusters": pl.col("cluster").is_not_null()})["clusters"]

@@ -1,0 +1,110 @@
+"""The values of metrics for each class, and the share that each has in their average."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from plmetrics.counts.blocks import Block
+from plmetrics.execution.arrays import Floats
+from plmetrics.inference.estimates import estimate
+from plmetrics.inference.settings import Confidence
+from plmetrics.inputs.rows import of_class
+from plmetrics.metrics import Metric
+from plmetrics.tables.averages.base import range_of, share_of
+from plmetrics.tables.models import class_block, in_turn
+from plmetrics.tables.options import Average
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The binary problems that are averaged: one for each class, or for `micro` a single one."""
+
+    classes: int
+    average: Average
+
+    def __len__(self) -> int:
+        return 1 if self.average == "micro" else self.classes
+
+    def block(self, block: Block, term: int) -> Block:
+        """The rows of one of the problems."""
+        if self.average == "micro":
+            return block.map(partial(_pooled, classes=self.classes))
+        return class_block(block, term)
+
+
+def _pooled(rows: pl.DataFrame, classes: int) -> pl.DataFrame:
+    return pl.concat((of_class(rows, position) for position in range(classes)), rechunk=True)
+
+
+@dataclass(frozen=True)
+class ClassValues:
+    """Each term's row for each group. Arrays have a row per term and a column per group."""
+
+    terms: Terms
+    table: pl.DataFrame  # Term after term, with the weights `P` and `N`, and `share`.
+
+    @classmethod
+    def of(
+        cls, block: Block, terms: Terms, metrics: list[Metric], confidence: Confidence | None
+    ) -> Self:
+        """Measure one model."""
+
+        def measured(block: Block, term: int) -> Iterator[pl.DataFrame]:
+            table, found = estimate(terms.block(block, term), metrics, confidence)
+            weights = {name: found.sums[name] for name in "PN"}
+            yield table.with_columns(share=share_of(found, terms.average), **weights)
+
+        return cls(terms, pl.concat(in_turn(block, measured, len(terms))))
+
+    def column(self, name: str) -> Floats:
+        """A column of the table, with NaN for null."""
+        return self.table[name].cast(pl.Float64).to_numpy().reshape(len(self.terms), -1)
+
+    def where_defined(self, other: Self) -> Self:
+        """Only the values that another model has too."""
+        lacking = (column for column in other.table if column.has_nulls())
+        kept = (pl.when(column.is_not_null()).then(column.name) for column in lacking)
+        return replace(self, table=self.table.with_columns(kept))
+
+    def weights(self, metric: Metric) -> Floats:
+        """How much each term counts, which is nothing where the metric is undefined."""
+        return np.where(np.isnan(self.column(metric.name)), 0.0, self.column("share"))
+
+    def shares(self, metric: Metric) -> Floats:
+        """The `weights` scaled to add up to 1, or NaN in a group where they are all 0."""
+        weights = self.weights(metric)
+        with np.errstate(invalid="ignore"):
+            return weights / weights.sum(axis=0)
+
+    def average(self, metric: Metric) -> Floats:
+        """The average in each group."""
+        weights, values = self.weights(metric), np.nan_to_num(self.column(metric.name))
+        with np.errstate(invalid="ignore"):
+            return np.clip((weights * values).sum(axis=0) / weights.sum(axis=0), *range_of(metric))
+
+    @property
+    def prevalence(self) -> Floats:
+        """The share of positives among the rows of all classes."""
+        positives, negatives = self.column("P").sum(axis=0), self.column("N").sum(axis=0)
+        with np.errstate(invalid="ignore"):
+            share: Floats = positives / (positives + negatives)
+        return share
+
+    def sizes(self, metrics: Sequence[Metric]) -> dict[str, Floats]:
+        """The rows, the positives of all classes, and how many classes some metric skips."""
+        classes = self.terms.classes
+        rows = np.rint(self.column("n").sum(axis=0) / classes)
+        is_skipped = np.zeros((len(self.terms), len(rows)), bool)
+        if self.terms.average != "micro":
+            for metric in metrics:
+                is_skipped |= np.isnan(self.column(metric.name))
+        return {
+            "n": rows,
+            "positives": self.column("positives").sum(axis=0),
+            "groups": np.full_like(rows, classes),
+            "groups_excluded": is_skipped.sum(axis=0),
+        }
