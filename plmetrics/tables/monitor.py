@@ -9,6 +9,7 @@ import polars as pl
 
 from plmetrics.counts.blocks import Plan
 from plmetrics.counts.groups import number_groups
+from plmetrics.errors import InputError
 from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inference.shifts import lasting_shifts
 from plmetrics.inference.spread import with_period_spread
@@ -96,6 +97,8 @@ def monitor(
     confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
     rule = VerdictRule.asked(parse_metrics(metrics), confidence, margin)
     refuse_counts(rule.metrics)
+    if time is None:
+        raise InputError("`time` is missing. Name the column that says when each row was scored.")
     job = Job(Options.among(locals()), {"reference": reference}, inner_key=time, late_labels=True)
     job.require(rule.metrics, threshold, intervals=True)
     check_reference(job, "reference")

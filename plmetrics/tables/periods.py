@@ -1,7 +1,7 @@
 """Dividing time into the periods that `monitor` follows."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -60,7 +60,7 @@ def _is_length(every: object) -> bool:
     if not isinstance(every, str | timedelta):
         return False
     try:
-        pl.Series([datetime(2000, 1, 1)]).dt.truncate(every)
+        pl.Series([date(2000, 1, 1)]).dt.truncate(every)
     except pl.exceptions.PolarsError:
         return False
     return True
