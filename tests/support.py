@@ -1,6 +1,7 @@
 """Synthetic data, and ways to run the same request through every interface."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -8,8 +9,9 @@ import polars as pl
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from plmetrics.counts import routes
 from plmetrics.execution import memory
-from plmetrics.execution.runner import Resources
+from plmetrics.execution.resources import Resources
 from plmetrics.metrics import DEFINITIONS
 
 METRICS = [
@@ -64,6 +66,23 @@ def small_parts(rows):
 
     budget = mock.patch.object(memory, "budget", return_value=200 * rows)
     with mock.patch.object(Resources, "runners", runners), budget:
+        yield
+
+
+@contextmanager
+def two_passes(wanted):
+    """Force the two-pass count on any job that allows it, or forbid it."""
+    real = routes.count_in_passes
+
+    def forced(rows, positives, groupings, weighting, metrics, most_groups):
+        roomy = replace(rows.runner, rows=10**7, room=10**9)
+        return real(
+            replace(rows, runner=replace(rows.runner, room=10**9, row_bytes=10**9)),
+            replace(positives, runner=roomy),
+            *(groupings, weighting, metrics, 10**6),
+        )
+
+    with mock.patch.object(routes, "count_in_passes", forced if wanted else lambda *_: None):
         yield
 
 

@@ -1,4 +1,4 @@
-"""Filling the count table from rows that are in memory."""
+"""Filling the count table by sorting rows that are in memory."""
 
 import numpy as np
 import polars as pl
@@ -7,76 +7,83 @@ from plmetrics.counts.cells import sum_by_flags
 from plmetrics.counts.groups import common_values, number_column
 from plmetrics.counts.steps import StepRows, find_steps
 from plmetrics.counts.table import SLOTS, SQUARED, CountTable
-from plmetrics.execution.arrays import (
-    SPAN,
-    Floats,
-    Ints,
-    filled,
-    take,
-)
+from plmetrics.execution.arrays import SPAN, Floats, Ints, filled, take
 
-
-def weigh(rows: pl.DataFrame, cuts: StepRows, *, integral: bool, all_scores: bool) -> CountTable:
-    """Fill the steps with the rows' `weight` and `square` where they have those, else counts."""
-    columns: dict[str, Floats] = {}
-    for name, suffix in (("weight", ""), ("square", SQUARED)):
-        if name in rows.columns:
-            sums = cuts.sum_by_slot(take(rows[name].to_numpy(), cuts.row_index))
-            columns |= {slot + suffix: values for slot, values in sums.items()}
-    if not columns:
-        columns = {
-            slot: filled(len(n), np.float64, n.__getitem__)
-            for slot, n in zip(SLOTS, cuts.counts, strict=True)
-        }
-    if all_scores:
-        scores = rows["score"].cast(pl.Float64).to_numpy()
-        columns["threshold"] = filled(
-            len(cuts.ends),
-            np.float64,
-            lambda span: (
-                scores.take(cuts.row_index.take(cuts.ends[span] - 1)) + 0.0 if len(scores) else 0.0
-            ),
-        )
-    return CountTable(columns, cuts.starts, integral)
+# The weight columns that rows may have, and the suffix of the slots that sum each.
+_SUFFIXES = {"weight": "", "square": SQUARED}
+# Counting equal scores beats sorting them once each stands for about this many rows of its group.
+_HEAVY_TIE = 8
 
 
 def count_by_sorting(rows: pl.DataFrame, groups: int, *, all_scores: bool) -> CountTable:
     """Build the count table of some rows. With `all_scores`, steps also have their `threshold`."""
     integral = "weight" not in rows.columns
-    if rows.height >= 4 * SPAN and (common := common_values(rows["score"])) is not None:
-        if worth_collapsing(rows.height, groups, len(common)):
+    if rows.height >= 4 * SPAN:
+        scores = common_values(rows["score"])
+        if scores is not None and _HEAVY_TIE * groups * len(scores) <= rows.height:
             rows = collapse(rows, groups)
-        elif not all_scores and rows["score"].dtype == pl.Float64:
-            # Ranks fit a sort key whole, which spares telling each tie from a near miss.
-            rows = rows.with_columns(score=number_column(rows["score"])[0])
-    cuts = find_steps(
-        rows, groups, all_scores=all_scores, keep_row_index=all_scores or "weight" in rows.columns
-    )
-    return weigh(rows, cuts, integral=integral, all_scores=all_scores)
+    keep_row_index = all_scores or "weight" in rows.columns
+    steps = find_steps(rows, groups, all_scores=all_scores, keep_row_index=keep_row_index)
+    return weigh(rows, steps, integral=integral, all_scores=all_scores)
 
 
-def worth_collapsing(rows: int, groups: int, scores: int) -> bool:
-    """Whether so few distinct scores are counted faster than their rows are ranked."""
-    return 8 * groups * scores <= rows
+def weigh(rows: pl.DataFrame, steps: StepRows, *, integral: bool, all_scores: bool) -> CountTable:
+    """Fill the steps with the rows' `weight` and `square` where they have those, else counts."""
+    columns: dict[str, Floats] = {}
+    for name, suffix in _SUFFIXES.items():
+        if name in rows.columns:
+            sums = steps.sum_by_slot(take(rows[name].to_numpy(), steps.row_index))
+            columns |= {slot + suffix: values for slot, values in sums.items()}
+    if not columns:
+        columns = dict(zip(SLOTS, map(_as_floats, steps.counts), strict=True))
+    if all_scores:
+        columns["threshold"] = _thresholds(rows["score"].cast(pl.Float64).to_numpy(), steps)
+    return CountTable(columns, steps.starts, integral)
+
+
+def _as_floats(counts: Ints) -> Floats:
+    # Zeros that are never written take no memory, and most tables have no tied negatives.
+    if not counts.any():
+        return np.zeros(len(counts))
+    return filled(len(counts), np.float64, counts.__getitem__)
+
+
+def _thresholds(scores: Floats, steps: StepRows) -> Floats:
+    """The score of the last row of each step."""
+    if not len(scores):
+        return np.zeros(len(steps.ends))
+
+    def in_span(span: slice) -> Floats:
+        # Adding 0 turns -0.0, which ties with 0.0, into it.
+        thresholds: Floats = scores.take(steps.row_index.take(steps.ends[span] - 1)) + 0.0
+        return thresholds
+
+    return filled(len(steps.ends), np.float64, in_span)
 
 
 def collapse(rows: pl.DataFrame, groups: int) -> pl.DataFrame:
     """Merge the rows that share a group, a score and a label into one weighted row."""
-    place, scores = number_column(rows["score"], ordered=False)
+    score_number, scores = number_column(rows["score"], ordered=False)
     if groups * len(scores) > max(rows.height, SPAN):
         return rows
-    outer, names = rows["group"].to_numpy(), [n for n in ("weight", "square") if n in rows.columns]
+    group = rows["group"].to_numpy() if groups > 1 else None
 
-    def cell(span: slice) -> Ints:
-        return place[span] if groups == 1 else outer[span] * np.uint32(len(scores)) + place[span]
+    def pair_number(span: slice) -> Ints:
+        if group is None:
+            return score_number[span]
+        return group[span] * np.uint32(len(scores)) + score_number[span]
 
-    tallied = sum_by_flags(rows, cell, groups * len(scores), ["label"], names)
-    counts, *sums = tallied.reshape(1 + len(names), -1)
+    weights = [name for name in _SUFFIXES if name in rows.columns]
+    by_label = sum_by_flags(rows, pair_number, groups * len(scores), ["label"], weights)
+    counts, *sums = by_label.reshape(1 + len(weights), -1)
     used = np.flatnonzero(counts)
-    group, score = np.divmod(used >> 1, len(scores))
-    weights = {
-        name: own[used] for name, own in zip(names or ["weight"], sums or [counts], strict=True)
-    }
+    pair, label = np.divmod(used, 2)
+    totals = dict(zip(weights, sums, strict=True)) or {"weight": counts}
     return pl.DataFrame(
-        {"group": group, "score": scores.gather(score), "label": used & 1 == 1, **weights}
+        {
+            "group": pair // len(scores),
+            "score": scores.gather(pair % len(scores)),
+            "label": label == 1,
+            **{name: total[used] for name, total in totals.items()},
+        }
     )

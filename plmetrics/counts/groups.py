@@ -5,19 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.probing import probe
+from plmetrics.counts.hash_lookup import look_up
 from plmetrics.execution import queries
 from plmetrics.execution.arrays import (
     SPAN,
     Array,
     Ints,
     as_bools,
+    chunks_of,
     extremes,
     filled,
     in_pieces,
     in_spans,
     take,
 )
+
+# An array with a place for each integer in a range beats hashing up to so many places per row.
+_PLACES_PER_ROW = 6
+# The rows of a first glance at a column, and of the sample that finds its common values.
+_GLANCE, _SAMPLE = 1024, SPAN // 2
 
 
 def sort_groups(keys: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -32,6 +38,8 @@ def keys_of(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 def find_groups(keys: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
     """The row of `table` that each row of `keys` equals, or null."""
+    if not keys.width:
+        return pl.zeros(keys.height, pl.UInt32, eager=True)
     numbered = table.lazy().with_row_index("number")
     query = keys.lazy().join(
         numbered, keys.columns, "left", nulls_equal=True, maintain_order="left"
@@ -54,10 +62,10 @@ def number_groups(keys: pl.DataFrame) -> tuple[Ints, pl.DataFrame]:
 
 def numbers_in(keys: pl.DataFrame, table: pl.DataFrame) -> Ints:
     """Give each row's group number in a table that has all of their keys."""
-    numbers, own = number_groups(keys)
-    return (
-        numbers if own.height == table.height else take(find_groups(own, table).to_numpy(), numbers)
-    )
+    numbers, present = number_groups(keys)
+    if present.height == table.height:
+        return numbers
+    return take(find_groups(present, table).to_numpy(), numbers)
 
 
 def nested(outer: Ints, outers: int, inner: Ints, inners: int) -> Ints:
@@ -71,84 +79,94 @@ def nested(outer: Ints, outers: int, inner: Ints, inners: int) -> Ints:
 def number_column(column: pl.Series, *, ordered: bool = True) -> tuple[Ints, pl.Series]:
     """Give each row's place among the distinct values, and those values, ascending if `ordered`."""
     physical = column if column.dtype.is_integer() else column.to_physical()
-    physical = physical.cast(pl.UInt8) if physical.dtype == pl.Boolean else physical
-    countable = physical.dtype.is_integer() and physical.dtype not in (pl.Int128, pl.UInt128)
-    if countable and physical.null_count() < len(physical):
-        filled_in = physical.fill_null(strategy="min") if physical.has_nulls() else physical
-        chunks = [chunk.to_numpy() for chunk in filled_in.get_chunks()]
+    if physical.dtype == pl.Boolean:
+        physical = physical.cast(pl.UInt8)
+    is_integer = physical.dtype.is_integer() and physical.dtype not in (pl.Int128, pl.UInt128)
+    if is_integer and physical.null_count() < len(physical):
+        chunks = chunks_of(physical.fill_null(strategy="min") if physical.has_nulls() else physical)
         lowest, highest = extremes(*chunks).tolist()
-        if highest - lowest < max(6 * len(column), SPAN):
-            return _number_by_table(column, chunks, lowest, highest - lowest + 1)
+        if highest - lowest < max(_PLACES_PER_ROW * len(column), SPAN):
+            return _number_by_array(column, chunks, lowest, highest - lowest + 1)
     return _number_by_hash(column, ordered=ordered)
 
 
-def _number_by_table(
-    column: pl.Series, chunks: list[Array], lowest: int, spread: int
+def _number_by_array(
+    column: pl.Series, chunks: list[Array], lowest: int, places: int
 ) -> tuple[Ints, pl.Series]:
-    """Number integers that lie close together by looking them up in an array."""
+    """Number integers that lie close together, through an array with a place for each."""
     offsets = np.empty(len(column), np.uint32)
 
-    def offset(span: slice, values: Array) -> None:
+    def subtract_lowest(span: slice, values: Array) -> None:
         offsets[span] = values  # This wraps around, and so does the difference.
         if lowest:
             offsets[span] -= np.uint32(lowest % (1 << 32))
 
-    in_pieces(chunks, offset)
+    in_pieces(chunks, subtract_lowest)
     if column.has_nulls():
-        offsets[as_bools(column.is_null())], spread = spread, spread + 1
-    example = np.full(spread, -1, np.int32)
+        offsets[as_bools(column.is_null())] = places
+        places += 1
 
-    def mark(span: slice) -> None:
-        example[offsets[span]] = np.arange(span.start, span.stop, span.step, dtype=np.int32)
-
-    mark(slice(0, len(offsets), max(len(offsets) // (SPAN // 2), 1)))
-    if len(offsets) >= SPAN and example.min() < 0:
-        in_spans(len(offsets), mark)
-    present = np.flatnonzero(example >= 0)
-    distinct = column.gather(example[present])
-    if column.dtype == pl.Categorical:
+    example_row = _example_rows(offsets, places)
+    present = np.flatnonzero(example_row >= 0)
+    distinct = column.gather(example_row[present])
+    if isinstance(column.dtype, pl.Categorical):
+        # Its codes are in order of first appearance, and its values sort as text.
         order = distinct.arg_sort(nulls_last=True).to_numpy()
         present, distinct = present[order], distinct.gather(order)
-    elif len(present) == spread:
+    elif len(present) == places:
         return offsets, distinct
-    number = np.empty(spread, np.uint32)
+    number = np.empty(places, np.uint32)
     number[present] = np.arange(len(present))
     return take(number, offsets), distinct
+
+
+def _example_rows(offsets: Ints, places: int) -> Ints:
+    """For each place, some row that has it, or -1. A sample often shows that all are taken."""
+    example_row = np.full(places, -1, np.int32)
+
+    def note(span: slice) -> None:
+        example_row[offsets[span]] = np.arange(span.start, span.stop, span.step, dtype=np.int32)
+
+    stride = max(len(offsets) // _SAMPLE, 1)
+    note(slice(0, len(offsets), stride))
+    if stride > 1 and example_row.min() < 0:
+        in_spans(len(offsets), note)
+    return example_row
 
 
 def common_values(column: pl.Series) -> pl.Series | None:
     """The distinct values in a sample of a column, if they are few enough to be most of all."""
     if len(column) < SPAN:
         return column.unique()
-    glance = column.gather_every(len(column) // 1024)
+    glance = column.gather_every(len(column) // _GLANCE)
     if glance.n_unique() > 0.98 * len(glance):
         return None
-    sample = column.gather_every(len(column) // (SPAN // 2))
-    return values if len(values := sample.unique()) <= len(sample) // 3 else None
+    sample = column.gather_every(len(column) // _SAMPLE)
+    values = sample.unique()
+    return values if len(values) <= len(sample) // 3 else None
 
 
 def _number_by_hash(column: pl.Series, *, ordered: bool) -> tuple[Ints, pl.Series]:
     """Number any keys. A sample finds the common ones, so most rows are looked up only once."""
     keys = column.to_frame("key")
-    common = common_values(keys.to_series())
-    table = (
-        queries.collect(keys.lazy().unique(), keys.height) if common is None else common.to_frame()
-    )
-    table = sort_groups(table, ["key"])
-    if (probed := probe(column, table.to_series())) is not None:
-        numbers, missed = probed
-    elif not (found := find_groups(keys, table)).has_nulls():
-        return found.to_numpy(), table["key"].alias(column.name)
+    if (common := common_values(keys.to_series())) is None:
+        table = queries.collect(keys.lazy().unique(), keys.height)
     else:
-        numbers, missed = (
-            found.fill_null(0).to_numpy(writable=True),
-            found.is_null().arg_true().to_numpy(),
-        )
-    if len(missed):
-        rare = keys.gather(missed)
-        known, table = table, pl.concat([table, rare.unique()]).unique(maintain_order=True)
-        if ordered and table.height > known.height:
+        table = common.to_frame()
+    table = sort_groups(table, ["key"])
+    numbers, unknown_rows = look_up(column, table.to_series()) or _look_up_by_join(keys, table)
+    if len(unknown_rows):
+        rare_keys, common_keys = keys.gather(unknown_rows), table
+        table = pl.concat([common_keys, rare_keys.unique()]).unique(maintain_order=True)
+        if ordered and table.height > common_keys.height:
             table = sort_groups(table, ["key"])
-            numbers = take(find_groups(known, table).to_numpy(), numbers)
-        numbers[missed] = find_groups(rare, table).to_numpy()
+            numbers = take(find_groups(common_keys, table).to_numpy(), numbers)
+        numbers[unknown_rows] = find_groups(rare_keys, table).to_numpy()
     return numbers, table["key"].alias(column.name)
+
+
+def _look_up_by_join(keys: pl.DataFrame, table: pl.DataFrame) -> tuple[Ints, Ints]:
+    found = find_groups(keys, table)
+    if not found.has_nulls():
+        return found.to_numpy(), np.empty(0, np.uint32)
+    return found.fill_null(0).to_numpy(writable=True), found.is_null().arg_true().to_numpy()

@@ -1,8 +1,11 @@
 """Ranking rows by group and score with one sort of 64-bit integers.
 
-A row's key is `group | score | label | row number`. Where the score's bits do not all fit, the
-key holds the leading ones, and the few rows that those fail to tell apart are ranked again on
-the rest. The order is therefore exact for any score.
+A row's sort key, from its highest bits to its lowest:
+
+    | group | depth: how far the score lies below the highest | label | row index |
+
+Where all bits of the depth do not fit, the key holds the leading ones, and the few rows that those
+fail to tell apart are ranked again on the rest. The order is therefore exact for any score.
 """
 
 from collections.abc import Callable
@@ -11,7 +14,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from plmetrics.execution.arrays import Array, Bools, Ints, Keys, extremes, in_spans, take
+from plmetrics.execution.arrays import (
+    Array,
+    Bools,
+    Ints,
+    Keys,
+    chunks_of,
+    extremes,
+    in_pieces,
+    in_spans,
+)
 from plmetrics.execution.sorting import sort_keys
 from plmetrics.execution.sums import run_lengths, run_numbers
 
@@ -22,120 +34,156 @@ class Order:
 
     label: Bools
     tied: Bools  # Whether a row has the group and the score of the next.
-    ends: Ints  # Where each group's rows end.
-    rows: Ints | None  # Where each row came from, if that was asked for.
+    group_ends: Ints
+    row_index: Ints | None  # Where each row came from, if that was asked for.
 
 
-def _numbers(score: pl.Series) -> Array:
-    """The scores as machine numbers in the same order."""
-    if score.dtype in (pl.Decimal, pl.Int128, pl.UInt128):
-        score = score.to_physical()
-        narrow = score.cast(pl.Int64, strict=False)
-        score = score.rank("dense") if narrow.has_nulls() else narrow
-    return score.to_numpy()
+@dataclass(frozen=True)
+class _Depths:
+    """The depth of each row, as an integer of `bits` bits that `of` makes from its value."""
+
+    values: pl.Series
+    of: Callable[[Array], Keys]
+    bits: int
 
 
-def ordinals(values: Array) -> Keys:
-    """Integers that rise with the values, modulo 2**64. Both zeros of a float become 0."""
-    if values.dtype.kind != "f":
-        return values.astype(np.uint64)
-    bits = values.view(f"i{values.itemsize}")
-    sign = bits >> (8 * values.itemsize - 1)
-    signed = bits & ((1 << (8 * values.itemsize - 1)) - 1)
-    signed ^= sign
-    signed -= sign
-    keys: Keys = signed.astype(np.int64, copy=False).view(np.uint64)
-    return keys
+@dataclass(frozen=True)
+class _KeyLayout:
+    """How many bits the fields of a sort key take."""
+
+    depth_bits: int
+    dropped_bits: int  # The last bits of the depth, which do not fit.
+    row_bits: int
+
+    @classmethod
+    def of(cls, depths: _Depths, groups: int, *, keep_row_index: bool) -> "_KeyLayout":
+        room = 64 - (groups - 1).bit_length() - 1
+        # Ranking some rows again needs their row index too.
+        needs_row_index = keep_row_index or depths.bits > room
+        row_bits = len(depths.values).bit_length() if needs_row_index else 0
+        # One bit is left clear where that costs little, since such keys sort faster.
+        room -= row_bits + 1 if needs_row_index else 0
+        return cls(min(depths.bits, room), max(depths.bits - room, 0), row_bits)
+
+    @property
+    def group_shift(self) -> int:
+        return self.depth_bits + 1 + self.row_bits
 
 
 def order_rows(
     score: pl.Series, label: Bools, group: Ints | None, groups: int, *, keep_row_index: bool
 ) -> Order:
     """Rank rows. With `keep_row_index`, also say where each came from."""
-    values = _numbers(score)
-    lowest, highest = ordinals(extremes(values))
+    return _order(_depths(score), label, group, groups, keep_row_index=keep_row_index)
 
-    def depth(some: Array) -> Keys:
-        own = ordinals(some)
-        np.subtract(highest, own, out=own)
-        return own
 
-    width = ((int(highest) - int(lowest)) % (1 << 64)).bit_length()
-    return _order(values, depth, width, label, group, groups, keep_row_index=keep_row_index)
+def _depths(score: pl.Series) -> _Depths:
+    if score.dtype in (pl.Decimal, pl.Int128, pl.UInt128):
+        score = score.to_physical()
+        narrow = score.cast(pl.Int64, strict=False)
+        score = score.rank("dense") if narrow.has_nulls() else narrow
+    bounds = extremes(*chunks_of(score))
+    as_integers = _bits_of if bounds.dtype.kind != "f" or bounds[0] > 0 else _signed_magnitudes
+    lowest, highest = as_integers(bounds).tolist()
+    top = np.uint64(highest % (1 << 64))
+
+    def depths(values: Array) -> Keys:
+        # This wraps around, as does `top`, and their difference is right all the same.
+        return np.subtract(top, as_integers(values), dtype=np.uint64, casting="unsafe")
+
+    return _Depths(score, depths, (highest - lowest).bit_length())
+
+
+def _bits_of(values: Array) -> Ints:
+    """Integers as they are. The bits of positive floats, read as integers, rise with them."""
+    return values.view(f"i{values.itemsize}") if values.dtype.kind == "f" else values
+
+
+def _signed_magnitudes(values: Array) -> Ints:
+    """Integers that rise with floats of either sign. Both zeros become 0.
+
+    A float is `| sign | magnitude |`. Shifting the sign over all bits gives 0 or -1, and
+    `(magnitude ^ -1) + 1` is minus the magnitude.
+    """
+    bits, magnitude_bits = _bits_of(values), 8 * values.itemsize - 1
+    sign = bits >> magnitude_bits
+    signed = bits & ((1 << magnitude_bits) - 1)
+    signed ^= sign
+    signed -= sign
+    return signed
 
 
 def _order(
-    values: Array,
-    depth: Callable[[Array], Keys],
-    width: int,
-    label: Bools,
-    group: Ints | None,
-    groups: int,
-    *,
-    keep_row_index: bool,
+    depths: _Depths, label: Bools, group: Ints | None, groups: int, *, keep_row_index: bool
 ) -> Order:
-    """Rank rows by `depth(values)`, a new array of integers of `width` bits."""
-    count = len(values)
-    room = 63 - (groups - 1).bit_length()
-    row_bits = count.bit_length() if keep_row_index or width > room else 0
-    dropped = max(width - (room - row_bits), 0)
-    group_shift = width - dropped + 1 + row_bits
-    keys = np.empty(count, np.uint64)
+    layout = _KeyLayout.of(depths, groups, keep_row_index=keep_row_index)
+    group = group if groups > 1 else None
+    keys = sort_keys(_packed(depths, label, group, layout), group)
+    group_ends = np.full(groups, len(keys))
+    first_keys = np.arange(1, groups, dtype=np.uint64) << layout.group_shift
+    group_ends[:-1] = np.searchsorted(keys, first_keys)
+    label, tied, row_index = _unpacked(keys, layout.row_bits)
+    if layout.dropped_bits:
+        _settle_ties(label, tied, row_index, depths, layout.dropped_bits)
+    return Order(label, tied, group_ends, row_index if keep_row_index else None)
 
-    def pack(span: slice) -> None:
-        key = depth(values[span])
-        if dropped:
-            key >>= dropped
-        key += key
-        key = np.bitwise_or(key, label[span], out=keys[span])
-        if row_bits:
-            key <<= row_bits
-            key |= np.arange(span.start, span.stop, dtype=np.uint64)
-        if group is not None and groups > 1:
-            key |= np.left_shift(group[span], group_shift, dtype=np.uint64, casting="unsafe")
 
-    in_spans(count, pack)
-    keys = sort_keys(keys, group)
-    ranked, tied = np.empty(count, np.bool_), np.zeros(count, np.bool_)
-    rows = np.empty(count if row_bits else 0, np.uint32)
+def _packed(depths: _Depths, label: Bools, group: Ints | None, layout: _KeyLayout) -> Keys:
+    keys = np.empty(len(label), np.uint64)
 
-    def unpack(span: slice) -> None:
+    def pack(span: slice, values: Array) -> None:
+        depth = depths.of(values)
+        if layout.dropped_bits:
+            depth >>= layout.dropped_bits
+        key = np.left_shift(depth, layout.row_bits + 1, out=keys[span])
+        if layout.row_bits:
+            # The label and the row index fit 32 bits, which take half as long.
+            low_bits = np.left_shift(label[span], layout.row_bits, dtype=np.uint32)
+            low_bits |= np.arange(span.start, span.stop, dtype=np.uint32)
+            key |= low_bits
+        else:
+            key |= label[span]
+        if group is not None:
+            shift = layout.group_shift
+            key |= np.left_shift(group[span], shift, depth, dtype=np.uint64, casting="unsafe")
+
+    in_pieces(chunks_of(depths.values), pack)
+    return keys
+
+
+def _unpacked(keys: Keys, row_bits: int) -> tuple[Bools, Bools, Ints]:
+    """Each sorted row's label, whether its key ties with the next, and its row index."""
+    label, tied = np.empty(len(keys), np.bool_), np.zeros(len(keys), np.bool_)
+    label_bit = 1 << row_bits
+
+    def read_flags(span: slice) -> None:
         key, following = keys[span], keys[span.start + 1 : span.stop + 1]
-        np.not_equal(key & (1 << row_bits), 0, out=ranked[span])
-        np.less(key[: len(following)] ^ following, 2 << row_bits, out=tied[span][: len(following)])
-        if row_bits:
-            np.bitwise_and(key, (1 << row_bits) - 1, out=rows[span], casting="unsafe")
+        np.not_equal(key & label_bit, 0, out=label[span])
+        # Keys tie when they differ in no bit above the label.
+        np.less(key[: len(following)] ^ following, 2 * label_bit, out=tied[span][: len(following)])
 
-    in_spans(count, unpack)
-    ends = np.full(groups, count)
-    if groups > 1:
-        ends[:-1] = np.searchsorted(keys, np.arange(1, groups, dtype=np.uint64) << group_shift)
-    keys = keys[:0].copy()
-    if dropped:
-        _settle(ranked, tied, rows, lambda at: depth(take(values, at)), dropped)
-    return Order(ranked, tied, ends, rows if keep_row_index else None)
+    in_spans(len(keys), read_flags)
+    if not row_bits:
+        return label, tied, np.empty(0, np.int64)
+    in_spans(len(keys), lambda span: np.bitwise_and(keys[span], label_bit - 1, out=keys[span]))
+    return label, tied, keys.view(np.int64)
 
 
-def _settle(
-    label: Bools, tied: Bools, rows: Ints, depth: Callable[[Ints], Keys], dropped: int
+def _settle_ties(
+    label: Bools, tied: Bools, row_index: Ints, depths: _Depths, dropped_bits: int
 ) -> None:
-    """Re-rank, in place, the runs of rows that only looked tied."""
+    """Rank again, in place, the runs of rows whose keys tie, on the bits that were dropped."""
     in_run = tied.copy()
     in_run[1:] |= tied[:-1]
-    at = np.flatnonzero(in_run)
-    exact, linked = depth(rows[at]), tied[at]
-    if not (linked[:-1] & (exact[:-1] != exact[1:])).any():
+    places = np.flatnonzero(in_run)
+    rows, linked = row_index[places], tied[places]
+    rest = depths.of(depths.values.gather(rows).to_numpy())
+    rest &= (1 << dropped_bits) - 1
+    if not (linked[:-1] & (rest[:-1] != rest[1:])).any():
         return
-    starts = np.append(0, np.flatnonzero(~linked[:-1]) + 1)
-    run = run_numbers(run_lengths(starts, len(at)))
-    mask = (1 << dropped) - 1
-    inner = _order(
-        exact,
-        lambda some: np.bitwise_and(some, mask),
-        dropped,
-        label[at],
-        run,
-        len(starts),
-        keep_row_index=True,
-    )
-    label[at], tied[at], rows[at] = inner.label, inner.tied, rows[at][inner.rows]
+    run_starts = np.append(0, np.flatnonzero(~linked[:-1]) + 1)
+    run = run_numbers(run_lengths(run_starts, len(places)))
+    rest_depths = _Depths(pl.Series(rest), np.copy, dropped_bits)
+    settled = _order(rest_depths, label[places], run, len(run_starts), keep_row_index=True)
+    label[places], tied[places] = settled.label, settled.tied
+    row_index[places] = rows[settled.row_index]

@@ -1,60 +1,77 @@
-"""Dealing rows into ordered ranges of keys or scores, between fences that a sample gives."""
+"""Partitioning rows into ordered ranges of keys or scores, at split points that a sample gives."""
+
 
 import polars as pl
 
 from plmetrics.counts.groups import number_groups, sort_groups
 from plmetrics.execution.arrays import Ints
-from plmetrics.execution.chunks import Chunks, Loader, merged
+from plmetrics.execution.chunks import Chunks, compact, merged
+
+# So many sampled rows stand for a task's rows, and so many for a range. The margin between the two
+# is eight standard deviations of the sample.
+_SAMPLED_PER_TASK, _SAMPLED_PER_RANGE = 500, 350
+# A value that fills this share of a range gets one to itself.
+_COMMON_SHARE = 0.2
 
 
-def _sample(rows: Chunks, names: list[str]) -> tuple[pl.DataFrame, int]:
-    """A sorted sample of some columns, and how many of its rows stand for most of a chunk."""
-    every = max(rows.runner.rows // 500, 1)
-    samples = rows.compute(lambda chunk: chunk[names].sample(-(-chunk.height // every), seed=0))
-    return sort_groups(pl.concat(samples), names), max(int(0.7 * rows.runner.rows / every), 1)
+def partition_by_range(
+    rows: Chunks, names: list[str], sampled: Chunks | None = None
+) -> list[Chunks]:
+    """Partition rows into ascending ranges of some columns, of a chunk each.
 
-
-def key_ranges(rows: Chunks, keys: list[str], keep: pl.Expr, key_rows: Chunks) -> list[Chunks]:
-    """Split a table whose segments are too many to list into ascending ranges of keys."""
-    sample, per_range = _sample(key_rows, keys)
-    fences = sample.gather_every(per_range)[1:]
-
-    def coarse(column: pl.Series) -> pl.Series:
-        """Few values in place of many, in the same order with respect to the fences."""
-        if not (column.dtype == pl.String or column.dtype.is_integer()):
-            return column
-        known = fences[column.name].drop_nulls().sort()
-        places = known.search_sorted(column, "left") + known.search_sorted(column, "right")
-        return places.alias(column.name).set(column.is_null(), None)
-
-    def route(chunk: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
-        numbers, _ = number_groups(pl.DataFrame([*map(coarse, pl.concat([fences, chunk[keys]]))]))
-        part = numbers[: fences.height].searchsorted(numbers[fences.height :], side="right")
-        return chunk.select(keep, *keys), part
-
-    return [part for part in rows.shuffle(route, fences.height + 1) if part.loaders]
-
-
-def score_ranges(rows: Chunks) -> list[list[Loader]]:
-    """Deal one group's rows into descending ranges of score, of a chunk each.
-
-    A score too common for that is a range alone, in as many chunks as it takes.
+    A value too common for that is a range alone, in as many chunks as it takes. `sampled` is a
+    cheaper way to read only those columns.
     """
-    sample, per_range = _sample(rows, ["score"])
-    if sample.is_empty():
-        return [list(rows.loaders[:1])]
-    runs = sample["score"].rle().struct.unnest()
-    common = runs["len"] > per_range // 5
-    fenced = common | ((runs["len"].cum_sum() // per_range).diff() > 0).fill_null(value=True)
-    fences, alone = runs["value"].filter(fenced), common.filter(fenced).to_numpy()
+    split_points, alone = _split_points(sampled or rows, names)
+    if split_points.is_empty():
+        return [Chunks(rows.loaders[:1], rows.runner)]
 
     def route(chunk: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
-        part = 2 * fences.search_sorted(chunk["score"], "left")
+        """Part 2i has the rows up to split point i, and part 2i + 1 any that are alone at it."""
+        points, values = _comparable(split_points, chunk[names])
+        below = points.search_sorted(values, "left")
+        part = 2 * below
         if alone.any():
-            nearest = (part // 2).clip(upper_bound=len(fences) - 1)
-            part += (fences.gather(nearest) == chunk["score"]) & pl.Series(alone).gather(nearest)
+            nearest = below.clip(upper_bound=len(points) - 1)
+            part += (points.gather(nearest) == values) & alone.gather(nearest)
         return chunk, part.to_numpy()
 
-    parts = enumerate(rows.shuffle(route, 2 * len(fences) + 1))
-    ranges = [[*p.loaders] if i % 2 else [merged(p.loaders)] for i, p in parts if p.loaders]
-    return ranges[::-1]
+    ranges = []
+    for number, part in enumerate(rows.shuffle(route, 2 * split_points.height + 1)):
+        if part.loaders:
+            ranges.append(part if number % 2 else Chunks([merged(part.loaders)], rows.runner))
+    return ranges
+
+
+def _split_points(rows: Chunks, names: list[str]) -> tuple[pl.DataFrame, pl.Series]:
+    """The values at which ranges end, and whether each is so common that it is a range alone."""
+    stride = max(rows.runner.rows // _SAMPLED_PER_TASK, 1)
+    per_range = max(rows.runner.rows * _SAMPLED_PER_RANGE // _SAMPLED_PER_TASK // stride, 1)
+
+    def sample(chunk: pl.DataFrame) -> pl.DataFrame:
+        return compact(chunk[names].sample(-(-chunk.height // stride), seed=0))
+
+    counted = pl.concat(rows.compute(sample)).group_by(names).len("rows")
+    counted = sort_groups(counted, names)
+    common = counted["rows"] > _COMMON_SHARE * per_range
+    fills_range = (counted["rows"].cum_sum() // per_range).diff() > 0
+    splits = common | fills_range.fill_null(value=True)
+    return counted[names].filter(splits), common.filter(splits)
+
+
+def _comparable(split_points: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    """Both as one column of numbers, which compare with each other as the rows do."""
+    if rows.columns == ["score"]:
+        return split_points.to_series(), rows.to_series()
+    both = pl.concat([split_points, rows])
+    numbers, _ = number_groups(pl.DataFrame([_coarse(key, split_points[key.name]) for key in both]))
+    return pl.Series(numbers[: split_points.height]), pl.Series(numbers[split_points.height :])
+
+
+def _coarse(key: pl.Series, split_points: pl.Series) -> pl.Series:
+    """Few values in place of many, which spares a sort: those between two split points merge."""
+    if not (key.dtype == pl.String or key.dtype.is_integer()):
+        return key
+    points = split_points.drop_nulls().sort()
+    places = points.search_sorted(key, "left") + points.search_sorted(key, "right")
+    return places.alias(key.name).set(key.is_null(), None)

@@ -15,7 +15,7 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.counting import collapse, count_by_sorting, weigh
-from plmetrics.counts.ranges import score_ranges
+from plmetrics.counts.ranges import partition_by_range
 from plmetrics.counts.steps import StepRows, find_steps
 from plmetrics.counts.table import SLOTS, SQUARED, Columns, CountTable, combine
 from plmetrics.execution.arrays import Floats
@@ -132,8 +132,9 @@ def rank(block: Block, *, all_scores: bool = False, keep_row_index: bool = False
     of the positives. Only with `keep_row_index` do the parts lead back to the rows.
     """
     batches: list[Batch] = []
-    if block.tables:
-        (table,) = block.tables
+    counted = block.counts[0].table if block.counts else None
+    if counted is not None and not (all_scores or keep_row_index):
+        table = counted
     elif not block.rows.single:
         return _rank_by_ranges(block, all_scores=all_scores)
     elif keep_row_index:
@@ -152,7 +153,9 @@ def rank(block: Block, *, all_scores: bool = False, keep_row_index: bool = False
 def _rank_by_ranges(block: Block, *, all_scores: bool) -> Ranking:
     """Rank one group whose rows are in many chunks."""
     runner, integral = block.rows.runner, not block.weights
-    folder, ranges = runner.folder(), score_ranges(block.rows)
+    assert block.groups == 1, "Only a plan that needs a sort gets each group's rows together."
+    folder = runner.folder()
+    ranges = [list(part.loaders) for part in partition_by_range(block.rows, ["score"])[::-1]]
     count = partial(_count_range, folder=folder, integral=integral, all_scores=all_scores)
     tables, stretches = zip(*runner.map(count, ranges), strict=True)
 

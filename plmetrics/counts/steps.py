@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,7 @@ from plmetrics.execution.sums import sum_runs
 
 @dataclass(frozen=True)
 class StepRows:
-    """Where the steps lie among the ranked rows."""
+    """Where the steps lie among the ranked rows, which run gap, neg, pos, gap, neg, pos..."""
 
     counts: tuple[Ints, Ints, Ints]  # The rows in each step's gap, neg and pos.
     ends: Ints  # Where each step's rows end.
@@ -33,10 +34,10 @@ class StepRows:
 
     def sum_by_slot(self, ranked: Floats) -> dict[str, Floats]:
         """Sum values of the ranked rows, along the last axis, into each step's slots."""
-        sums, first = {}, self.ends.copy()
+        sums, first_rows = {}, self.ends.copy()
         for slot, sizes in zip(SLOTS[::-1], self.counts[::-1], strict=True):
-            first -= sizes
-            sums[slot] = sum_runs(ranked, first, sizes)
+            first_rows -= sizes
+            sums[slot] = sum_runs(ranked, first_rows, sizes)
         return sums
 
     def to_rows(self, slots: Sequence[Floats]) -> Floats:
@@ -44,18 +45,27 @@ class StepRows:
         out = np.empty(len(self.row_index))
 
         def interleaved(three: Sequence[Array], span: slice) -> Array:
-            return np.stack([own[span] for own in three], axis=-1).ravel()
+            return np.stack([slot[span] for slot in three], axis=-1).ravel()
 
-        def place(span: slice) -> None:
+        def scatter(span: slice) -> None:
             ranked = np.repeat(interleaved(slots, span), interleaved(self.counts, span))
             end = self.ends[span.stop - 1]
             out[self.row_index[end - len(ranked) : end]] = ranked
 
         # Spans of steps that hold about a span of rows each.
-        size = max(SPAN * len(self.ends) // max(len(out), len(self.ends)), 1)
-        spans = [slice(at, min(at + size, len(self.ends))) for at in range(0, len(self.ends), size)]
-        parallel_map(place, spans, len(out))
+        steps = len(self.ends)
+        size = max(SPAN * steps // max(len(out), steps), 1)
+        spans = [slice(start, min(start + size, steps)) for start in range(0, steps, size)]
+        parallel_map(scatter, spans, len(out))
         return out
+
+
+class _Ties(NamedTuple):
+    """The runs of equal scores that become steps: where each ends, and its rows of each class."""
+
+    ends: Ints
+    neg: Ints
+    pos: Ints
 
 
 def find_steps(
@@ -63,29 +73,56 @@ def find_steps(
 ) -> StepRows:
     """Rank rows that have a `score`, a `label` and, if there are several groups, a `group`."""
     group = rows["group"].to_numpy() if groups > 1 else None
-    order = order_rows(
-        rows["score"], as_bools(rows["label"]), group, groups, keep_row_index=keep_row_index
-    )
-    found = _every_score(order) if all_scores else _positive_scores(order)
-    closing = np.searchsorted(found[0], order.ends.astype(np.int32), side="right")
-    starts = np.arange(groups)
-    starts[1:] += closing[:-1]
-    ordinary = np.ones(len(found[0]) + groups, np.bool_)
-    ordinary[closing + np.arange(groups)] = False
+    label = as_bools(rows["label"])
+    order = order_rows(rows["score"], label, group, groups, keep_row_index=keep_row_index)
+    ties = _all_ties(order) if all_scores else _ties_with_positives(order)
 
-    def closed(index: int) -> Ints:
-        out = np.zeros(len(ordinary), np.int32)
-        if found[index].any():
-            out[ordinary if groups > 1 else slice(-1)] = found[index]
+    # A group's closing step follows its other steps, and all steps of the groups before it.
+    closing = np.searchsorted(ties.ends, order.group_ends.astype(np.int32), side="right")
+    closing += np.arange(groups)
+    is_tie = np.ones(len(ties.ends) + groups, np.bool_)
+    is_tie[closing] = False
+
+    def with_closing_steps(values: Ints) -> Ints:
+        out = np.zeros(len(is_tie), np.int32)
+        if values.any():  # Zeros that are never written take no memory.
+            out[is_tie if groups > 1 else slice(-1)] = values
         return out
 
-    ends, pos, neg = parallel_map(closed, [0, 2, 1], len(ordinary))
-    ends[closing + np.arange(groups)] = order.ends
+    ends, neg, pos = parallel_map(with_closing_steps, ties, len(is_tie))
+    ends[closing] = order.group_ends
     gap = ends - neg
     gap -= pos
     gap[1:] -= ends[:-1]
-    located = np.empty(0, np.uint32) if order.rows is None else order.rows
-    return StepRows((gap, neg, pos), ends, starts, located)
+    row_index = np.empty(0, np.int64) if order.row_index is None else order.row_index
+    return StepRows((gap, neg, pos), ends, np.append(0, closing[:-1] + 1), row_index)
+
+
+def _all_ties(order: Order) -> _Ties:
+    ends = _places_after(~order.tied)
+    if len(ends) == len(order.label):
+        return _Ties(ends, (~order.label).view(np.int8), order.label.view(np.int8))
+    pos = _differences(take(np.cumsum(order.label, dtype=np.int32), ends - 1))
+    return _Ties(ends, _differences(ends) - pos, pos)
+
+
+def _ties_with_positives(order: Order) -> _Ties:
+    """Negatives come first in a tie, so one that has a positive ends with a positive."""
+    ends = _places_after(order.label)
+    if not order.tied.any():
+        return _Ties(ends, np.zeros(len(ends), np.int8), np.ones(len(ends), np.int8))
+    last_positives = np.flatnonzero(~take(order.tied, ends - 1))
+    ends, pos = ends[last_positives], _differences(last_positives + 1)
+    first_positives = ends - pos
+    # Before row 0 comes the last row, which is never tied.
+    mixed = np.flatnonzero(order.tied.take(first_positives - 1))
+    neg = np.zeros(len(ends), np.int32)
+    if len(mixed):
+        opens_tie = order.tied.copy()
+        opens_tie[1:] &= ~order.tied[:-1]
+        tie_starts, first_positives = np.flatnonzero(opens_tie), first_positives[mixed]
+        neg[mixed] = first_positives - tie_starts[np.searchsorted(tie_starts, first_positives) - 1]
+    return _Ties(ends, neg, pos)
 
 
 def _differences(running: Ints) -> Ints:
@@ -94,36 +131,12 @@ def _differences(running: Ints) -> Ints:
     return out
 
 
-def _after(flags: Bools) -> Ints:
+def _places_after(flags: Bools) -> Ints:
     """The place after each flag that is set."""
-    found = in_spans(
-        len(flags), lambda span: (np.flatnonzero(flags[span]) + (span.start + 1)).astype(np.int32)
-    )
-    return np.concatenate([np.empty(0, np.int32), *found])
 
+    def in_span(span: slice) -> Ints:
+        places = np.flatnonzero(flags[span]).astype(np.int32)
+        places += span.start + 1
+        return places
 
-def _every_score(order: Order) -> tuple[Ints, Ints, Ints]:
-    """The end of each run of equal scores, and its negatives and positives."""
-    ends = _after(~order.tied)
-    if len(ends) == len(order.label):
-        return ends, (~order.label).view(np.int8), order.label.view(np.int8)
-    pos = _differences(take(np.cumsum(order.label, dtype=np.int32), ends - 1))
-    return ends, _differences(ends) - pos, pos
-
-
-def _positive_scores(order: Order) -> tuple[Ints, Ints, Ints]:
-    """The same, for only the runs that have a positive, and so end with one."""
-    ends = _after(order.label)
-    if not order.tied.any():
-        return ends, np.zeros(len(ends), np.int8), np.ones(len(ends), np.int8)
-    final = np.flatnonzero(~take(order.tied, ends - 1))
-    ends, pos = ends[final], _differences(final + 1)
-    neg = np.zeros(len(ends), np.int32)
-    # Before row 0 comes the last row, which is never tied.
-    mixed = np.flatnonzero(order.tied.take(ends - pos - 1))
-    if len(mixed):
-        opens = order.tied.copy()
-        opens[1:] &= ~order.tied[:-1]
-        runs, first = np.flatnonzero(opens), (ends - pos)[mixed]
-        neg[mixed] = first - runs[np.searchsorted(runs, first) - 1]
-    return ends, neg, pos
+    return np.concatenate([np.empty(0, np.int32), *in_spans(len(flags), in_span, 4 * SPAN)])

@@ -60,16 +60,17 @@ class CountTable:
         """Add the running `tp` and `fp`, and their totals `P` and `N`."""
         gap, neg, pos = (self.columns[slot] for slot in SLOTS)
         negatives = filled(len(self), np.float64, lambda span: gap[span] + neg[span])
-        tp, fp = (
-            cumulative_sum(own, self.starts, integral=self.integral) for own in (pos, negatives)
-        )
+        tp = cumulative_sum(pos, self.starts, integral=self.integral)
+        fp = cumulative_sum(negatives, self.starts, integral=self.integral)
         last = self.starts + self.sizes - 1
         return self.adding({"tp": tp, "fp": fp}, {"P": tp[last], "N": fp[last]})
 
     def following(self, tp: Floats, fp: Floats, totals: Columns) -> "CountTable":
         """Place an accumulated table after `tp` and `fp` in groups of the given `totals`."""
-        sizes, own = self.sizes, self.columns
-        running = {"tp": own["tp"] + np.repeat(tp, sizes), "fp": own["fp"] + np.repeat(fp, sizes)}
+        running = {
+            "tp": self.columns["tp"] + np.repeat(tp, self.sizes),
+            "fp": self.columns["fp"] + np.repeat(fp, self.sizes),
+        }
         return self.adding(running, totals)
 
     def evaluate(self, exprs: Sequence[pl.Expr]) -> list[Floats]:
@@ -77,8 +78,7 @@ class CountTable:
         names = {name for expr in exprs for name in expr.meta.root_names()}
         frame = pl.DataFrame([self._series(name) for name in names])
         named = (expr.alias(str(index)) for index, expr in enumerate(exprs))
-        values = (series.to_numpy() for series in queries.select(frame, named))
-        return [np.where(bad, 0.0, own) if (bad := np.isnan(own)).any() else own for own in values]
+        return [_nan_as_zero(column.to_numpy()) for column in queries.select(frame, named)]
 
     def _series(self, name: str) -> pl.Series:
         if name in self.columns:
@@ -95,6 +95,11 @@ class CountTable:
             for term, values in zip(some, self.evaluate([t.expr for t in some]), strict=True):
                 reduced[term.name] = _REDUCERS[term.reduce].reduceat(values, self.starts)
         return reduced
+
+
+def _nan_as_zero(values: Floats) -> Floats:
+    undefined = np.isnan(values)
+    return np.where(undefined, 0.0, values) if undefined.any() else values
 
 
 _REDUCERS: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum}

@@ -1,92 +1,81 @@
-"""NumPy primitives that use every core. They never call Polars from their own threads."""
+"""Steps on NumPy arrays that use every core, a cache-sized span at a time."""
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from plmetrics.execution.threads import map_arrays
+
 Array = NDArray[Any]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
-T = TypeVar("T")
-R = TypeVar("R")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Rows whose temporaries stay in the processor's cache.
 SPAN = 1 << 16
+# A thread is worth waking for this many rows. Past a few threads, they mostly wait for the GIL.
+_ROWS_PER_THREAD, _MOST_THREADS = 4 * SPAN, 8
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(pl.thread_pool_size(), thread_name_prefix="plmetrics")
-
-
-_THREAD = threading.local()
-
-
-def work_alone() -> None:
-    """Keep this thread's array work to itself, because the other cores have tasks of their own."""
-    _THREAD.alone = True
-
-
-def cores() -> int:
-    """The number of cores that this thread may use."""
-    return 1 if hasattr(_THREAD, "alone") else pl.thread_pool_size()
-
-
-def parallel_map(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
+def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
     """Map over items that hold `rows` rows in all, in parallel if those are many."""
-    threads = min(cores(), len(items), rows // (4 * SPAN), 8)
-    if threads <= 1:
-        return [work(item) for item in items]
-    bounds = pairwise(len(items) * thread // threads for thread in range(threads + 1))
-    shares = _pool().map(lambda own: [work(item) for item in items[slice(*own)]], bounds)
-    return [result for share in shares for result in share]
+    return map_arrays(work, items, min(rows // _ROWS_PER_THREAD, _MOST_THREADS))
 
 
-def in_spans(length: int, work: Callable[[slice], R], size: int = SPAN) -> list[R]:
-    """Call `work` on consecutive cache-sized slices of `range(length)`, in parallel."""
-    return parallel_map(
-        work, [slice(at, min(at + size, length)) for at in range(0, length, size)], length
-    )
+def in_spans(length: int, work: Callable[[slice], Result], size: int = SPAN) -> list[Result]:
+    """Call `work` on consecutive slices of `range(length)`, in parallel."""
+    spans = [slice(start, min(start + size, length)) for start in range(0, length, size)]
+    return parallel_map(work, spans, length)
 
 
-def in_pieces(chunks: Iterable[Array], work: Callable[[slice, Array], R]) -> list[R]:
+def in_pieces(chunks: Iterable[Array], work: Callable[[slice, Array], Result]) -> list[Result]:
     """Like `in_spans`, for a column's chunks: `work` gets where a piece lies, and the piece."""
     pieces, done = [], 0
     for chunk in chunks:
-        for at in range(0, len(chunk), 2 * SPAN):
-            piece = chunk[at : at + 2 * SPAN]
+        for start in range(0, len(chunk), SPAN):
+            piece = chunk[start : start + SPAN]
             pieces.append((slice(done, done + len(piece)), piece))
             done += len(piece)
-    return parallel_map(lambda own: work(*own), pieces, done)
+    return parallel_map(lambda placed: work(*placed), pieces, done)
+
+
+def chunks_of(column: pl.Series) -> list[Array]:
+    """A column of numbers without nulls as arrays, with no copy unless its chunks are tiny."""
+    if column.n_chunks() == 1 or column.n_chunks() > len(column) // (SPAN // 4):
+        return [column.to_numpy()]
+    return [chunk.to_numpy() for chunk in column.get_chunks()]
 
 
 def filled(length: int, dtype: DTypeLike, values: Callable[[slice], ArrayLike]) -> Array:
     """Make an array from the values of each of its spans."""
     out = np.empty(length, dtype)
-    in_spans(length, lambda span: out.__setitem__(span, values(span)))
+
+    def fill(span: slice) -> None:
+        out[span] = values(span)
+
+    in_spans(length, fill)
     return out
 
 
-def take(values: Array, at: Ints) -> Array:
-    """Return `values[at]` for indices that are known to be in bounds."""
-    out = np.empty(len(at), values.dtype)
-    in_spans(len(at), lambda span: values.take(at[span], out=out[span], mode="clip"))
+def take(values: Array, indices: Ints) -> Array:
+    """Return `values[indices]` for indices that are known to be in bounds."""
+    out = np.empty(len(indices), values.dtype)
+    # With its default mode, `take` works in a buffer in case it has to raise.
+    in_spans(len(indices), lambda span: values.take(indices[span], out=out[span], mode="clip"))
     return out
 
 
 def extremes(*chunks: Array) -> Array:
     """The least and the greatest value, or zeros if there are none."""
     found = in_pieces(chunks, lambda _, piece: (piece.min(), piece.max())) or [(0, 0)]
-    return np.array([min(own for own, _ in found), max(own for _, own in found)], chunks[0].dtype)
+    least, greatest = zip(*found, strict=True)
+    return np.array([min(least), max(greatest)], chunks[0].dtype)
 
 
 def as_bools(column: pl.Series) -> Bools:

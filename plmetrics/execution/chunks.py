@@ -1,10 +1,10 @@
-"""A table held as chunks that are loaded one at a time, and the shuffle that re-deals them."""
+"""A table held as chunks that are loaded one at a time, and the shuffle that partitions them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,19 +16,22 @@ from plmetrics.execution.scratch import Folder
 from plmetrics.execution.sorting import by_part
 from plmetrics.execution.spills import Spill
 
-R = TypeVar("R")
+Result = TypeVar("Result")
 Loader = Callable[[], pl.DataFrame]
 Transform = Callable[[pl.DataFrame], pl.DataFrame]
+# Gives the rows of a chunk that are passed on, and the part that each goes to.
+Route = Callable[[pl.DataFrame], tuple[pl.DataFrame, Ints]]
+# A stored frame is written in pieces, so that writing never holds a second copy of all of it.
+_PIECE_ROWS = 1 << 17
 
 
 def store(frame: pl.DataFrame, folder: Folder | None) -> Loader:
     """Put a frame aside, in `folder` or in memory, and return the way to get it back."""
     if folder is None:
         return lambda: frame
-    # In pieces, so that writing never holds a second copy of the whole.
-    bounds = np.append(np.arange(0, max(frame.height, 1), 1 << 17), frame.height)
-    spill, at = spills.write(folder, frame, bounds)
-    return partial(_read, folder, [spill] * (len(at) - 1), at[:-1], at[1:])
+    bounds = np.append(np.arange(0, max(frame.height, 1), _PIECE_ROWS), frame.height)
+    spill, offsets = spills.write(folder, frame, bounds)
+    return partial(_read, folder, [spill] * (len(offsets) - 1), offsets[:-1], offsets[1:])
 
 
 def _read(folder: Folder, files: Iterable[Spill], starts: Ints, stops: Ints) -> pl.DataFrame:
@@ -42,6 +45,16 @@ def adopted(load: Loader, folder: Folder | None) -> Loader:
 
 def _load_from(load: Loader, _: Folder | None) -> pl.DataFrame:
     return load()
+
+
+def compact(frame: pl.DataFrame) -> pl.DataFrame:
+    """A few rows of a large frame, with no hold on the rest of its memory.
+
+    A slice shares all buffers of its frame, and even gathered text points into the old bytes.
+    """
+    if not any(dtype.is_nested() or dtype in (pl.String, pl.Binary) for dtype in frame.dtypes):
+        return frame.gather(np.arange(frame.height)) if frame.width else frame
+    return pl.DataFrame.deserialize(frame.serialize())
 
 
 def pack(sizes: Array, capacity: float) -> Ints:
@@ -80,7 +93,7 @@ class Chunks:
             return Chunks.of(transform(self.collect()), self.runner)
         return Chunks([partial(_apply, transform, load) for load in self.loaders], self.runner)
 
-    def compute(self, work: Callable[[pl.DataFrame], R]) -> Iterator[R]:
+    def compute(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         """Run a task on each chunk."""
         if self.single:
             return iter([work(self.collect())])
@@ -94,50 +107,82 @@ class Chunks:
         loaders = self.compute(partial(store, folder=folder))
         return Chunks([adopted(load, folder) for load in loaders], self.runner)
 
-    def shuffle(
-        self, route: Callable[[pl.DataFrame], tuple[pl.DataFrame, Ints]], parts: int
-    ) -> list["Chunks"]:
-        """Deal the rows into `parts` tables. `route` gives a chunk's rows and the part of each."""
-        folder, runner = self.runner.folder(), self.runner
+    def coalesced(self, count: int) -> "Chunks":
+        """The same rows with up to `count` chunks as one, for work that needs less room per row."""
+        # The tasks come in full rounds, so that no thread is left idle at the end.
+        rounds = -(-len(self.loaders) // (count * self.runner.threads))
+        tasks = min(rounds * self.runner.threads, len(self.loaders))
+        bounds = pairwise(len(self.loaders) * task // tasks for task in range(tasks + 1))
+        return Chunks([merged(self.loaders[start:stop]) for start, stop in bounds], self.runner)
 
+    def shuffle(self, route: Route, parts: int) -> list["Chunks"]:
+        """Partition the rows into `parts` tables, through scratch files if there is scratch."""
+        folder = self.runner.folder()
         if folder is None:
+            pieces = zip(*self.compute(partial(_split, route, parts)), strict=True)
+            return [
+                Chunks([store(piece, None) for piece in of_part if piece.height], self.runner)
+                for of_part in pieces
+            ]
+        written = self.compute(partial(_spill, route, parts, folder))
+        spill_list, offset_list, size_list = zip(*written, strict=True)
+        # These have a row for each chunk, and the last two a column for each part.
+        files, offsets = np.array(spill_list, dtype=object), np.stack(offset_list)
+        sizes = np.stack(size_list)
 
-            def deal(chunk: pl.DataFrame) -> list[pl.DataFrame]:
-                rows, part = route(chunk)
-                order, bounds = by_part(part, parts)
-                rows = rows.rechunk().gather(order)
-                return [rows.slice(a, b - a) for a, b in pairwise(bounds.tolist())]
+        def gathered(part: int) -> Chunks:
+            used = np.flatnonzero(sizes[:, part])
+            loaders = []
+            for start, stop in pairwise(pack(sizes[used, part], self.runner.rows)):
+                some = used[start:stop]
+                starts, stops = offsets[some, part], offsets[some, part + 1]
+                loaders.append(partial(_read, folder, files[some], starts, stops))
+            return Chunks(loaders, self.runner)
 
-            dealt = zip(*self.compute(deal), strict=True)
-            return [Chunks([store(p, None) for p in own if p.height], runner) for own in dealt]
-
-        def spill(chunk: pl.DataFrame) -> tuple[Spill, Ints, Ints]:
-            rows, part = route(chunk)
-            order, bounds = by_part(part, parts)
-            return *spills.write(folder, rows, bounds, order), np.diff(bounds).astype(np.int32)
-
-        written, offsets, sizes = zip(*self.compute(spill), strict=True)
-        files, at, rows = np.array(written, dtype=object), np.stack(offsets), np.stack(sizes)
-
-        def gather(part: int) -> Chunks:
-            used = np.flatnonzero(rows[:, part])
-            batches = (used[a:b] for a, b in pairwise(pack(rows[used, part], runner.rows)))
-            reads = [(files[batch], at[batch, part], at[batch, part + 1]) for batch in batches]
-            return Chunks([partial(_read, folder, *read) for read in reads], runner)
-
-        return [gather(part) for part in range(parts)]
+        return [gathered(part) for part in range(parts)]
 
     def partitioned_by(self, columns: Sequence[str]) -> "Chunks":
-        """Re-deal the rows so that those equal on `columns` share a chunk."""
+        """Partition the rows so that those equal on `columns` share a chunk."""
         if self.single:
             return self
         parts = len(self.loaders)
 
         def route(chunk: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
-            return chunk, chunk.select(columns).hash_rows().to_numpy() % np.uint64(parts)
+            keys = chunk.select(columns)
+            # The hash of a Categorical inside a list differs between a cluster's processes.
+            keys = keys.cast({name: _as_text(dtype) for name, dtype in keys.schema.items()})
+            return chunk, keys.hash_rows().to_numpy() % np.uint64(parts)
 
         filled = [merged(part.loaders) for part in self.shuffle(route, parts) if part.loaders]
         return Chunks(filled, self.runner) if filled else self
+
+
+def _split(route: Route, parts: int, chunk: pl.DataFrame) -> list[pl.DataFrame]:
+    rows, part = route(chunk)
+    order, bounds = by_part(part, parts)
+    rows = rows.rechunk().gather(order)
+    return [rows.slice(start, stop - start) for start, stop in pairwise(bounds.tolist())]
+
+
+def _spill(
+    route: Route, parts: int, folder: Folder, chunk: pl.DataFrame
+) -> tuple[Spill, Ints, Ints]:
+    """Write a chunk part by part. Give the file, the parts' offsets in it, and their sizes."""
+    rows, part = route(chunk)
+    order, bounds = by_part(part, parts)
+    spill, offsets = spills.write(folder, rows, bounds, order)
+    return spill, offsets, np.diff(bounds).astype(np.int32)
+
+
+def _as_text(dtype: Any) -> Any:
+    """A dtype with text in the place of every Categorical, however deep."""
+    if isinstance(dtype, pl.List):
+        return pl.List(_as_text(dtype.inner))
+    if isinstance(dtype, pl.Array):
+        return pl.Array(_as_text(dtype.inner), dtype.size)
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _as_text(field.dtype) for field in dtype.fields})
+    return pl.String if isinstance(dtype, pl.Categorical) else dtype
 
 
 def merged(loaders: Sequence[Loader]) -> Loader:
@@ -145,5 +190,5 @@ def merged(loaders: Sequence[Loader]) -> Loader:
     return Chunks(loaders, Runner()).collect
 
 
-def _apply(work: Callable[[pl.DataFrame], R], load: Loader) -> R:
+def _apply(work: Callable[[pl.DataFrame], Result], load: Loader) -> Result:
     return work(load())

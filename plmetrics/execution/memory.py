@@ -1,17 +1,30 @@
 """How much memory a job may use."""
 
-import os
 import re
-import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from plmetrics.errors import InputError
+from plmetrics.execution.costs import LEAST_BUDGET, OVERHEAD
 
 SMALLEST_LIMIT = 150 * 10**6
-# What Polars' code pages, buffers and allocator hold beside the rows of a task.
-_OVERHEAD = 80 * 10**6
-_LEAST_BUDGET = 20 * 10**6
+# With no limit, a job leaves the rest of the free memory to other programs.
+_SHARE_OF_FREE = 0.7
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+
+
+class _Accounting(NamedTuple):
+    """Where one version of control groups keeps its limits and its use."""
+
+    mount: str
+    limits: tuple[str, ...]
+    # What cannot be dropped to make room: a program's own memory, and files in a tmpfs.
+    used: tuple[str, ...]
+
+
+_VERSION_1 = _Accounting("memory", ("limit_in_bytes",), ("total_rss", "total_shmem"))
+# Past `high`, the kernel does not kill a process but slows it to a crawl.
+_VERSION_2 = _Accounting(".", ("max", "high"), ("anon", "shmem"))
 
 
 def parse_limit(limit: str | int | None) -> int | None:
@@ -40,44 +53,44 @@ def container_room(
         return None
     rooms = []
     for line in membership.read_text().splitlines():
-        _, controllers, group = line.split(":", 2)
+        _, controllers, name = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
-        top = root / "memory" if controllers else root
-        limit, used = ("limit_in_bytes", "total_rss") if controllers else ("max", "anon")
-        own = Path(group.lstrip("/"))
-        for folder in (top / level for level in (own, *own.parents)):
-            try:
-                stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                rooms.append(int((folder / f"memory.{limit}").read_text()) - int(stats[used]))
-            except (OSError, ValueError, KeyError):
-                continue  # This level is not mounted here, or sets no limit.
+        accounting = _VERSION_1 if controllers else _VERSION_2
+        group = Path(name.lstrip("/"))
+        for level in (group, *group.parents):
+            rooms += _rooms_in(root / accounting.mount / level, accounting)
     return min(rooms, default=None)
 
 
-def reuse_freed_memory() -> None:
-    """Let the C library keep small freed blocks, where it was told to give all back at once.
+def _rooms_in(folder: Path, accounting: _Accounting) -> list[int]:
+    """The bytes left under each limit that one control group sets."""
+    files = [folder / f"memory.{name}" for name in accounting.limits]
+    try:
+        limits = [file.read_text().strip() for file in files if file.exists()]
+        stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+    except OSError:
+        return []  # This level is not mounted here.
+    used = sum(int(stats.get(name, 0)) for name in accounting.used)
+    return [int(limit) - used for limit in limits if limit != "max"]
 
-    Dask tells its workers so, and taking them from the system again doubles the time of array work.
-    """
-    if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
-        import ctypes
 
-        trim_threshold, mmap_threshold = -1, -3
-        set_option = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
-        set_option(trim_threshold, 32 << 20)
-        set_option(mmap_threshold, 8 << 20)
+def resident() -> int:
+    """The bytes that this process holds."""
+    import psutil
+
+    return psutil.Process().memory_info().rss
 
 
 def budget(limit: int | None, needed: int | None = None) -> int:
     """The bytes that this process can still spend on rows, within `limit` if there is one."""
-    if needed is not None and needed <= _LEAST_BUDGET:
-        return _LEAST_BUDGET  # Looking it up would take longer than so small a job.
-    import psutil
-
+    if needed is not None and needed <= LEAST_BUDGET:
+        return LEAST_BUDGET  # Looking it up would take longer than so small a job.
     if limit is None:
+        import psutil
+
         rooms = (psutil.virtual_memory().available, container_room())
-        room = int(0.7 * min(room for room in rooms if room is not None))
+        room = int(_SHARE_OF_FREE * min(room for room in rooms if room is not None))
     else:
-        room = limit - psutil.Process().memory_info().rss
-    return max(room - _OVERHEAD, _LEAST_BUDGET)
+        room = limit - resident()
+    return max(room - OVERHEAD, LEAST_BUDGET)

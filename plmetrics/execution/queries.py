@@ -1,10 +1,10 @@
 """Running Polars queries on the engine that suits their size."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
-from polars.io.plugins import register_io_source
+
+from plmetrics.execution.lazy import lazily as lazily
 
 # Below this many rows, starting the streaming engine costs more than it saves.
 STREAM_FROM = 200_000
@@ -22,56 +22,47 @@ def select(frame: pl.DataFrame, exprs: Iterable[pl.Expr]) -> pl.DataFrame:
     return collect(frame.lazy().select(exprs), frame.height)
 
 
+def conjuncts(condition: pl.Expr) -> Iterator[pl.Expr]:
+    """The parts of a condition that are joined by `and`."""
+    parts = condition.meta.pop()
+    if len(parts) == 2 and condition.meta.eq(parts[1] & parts[0]):
+        for part in parts:
+            yield from conjuncts(part)
+    else:
+        yield condition
+
+
+class Totals:
+    """Sums by `keys` of frames that arrive one by one."""
+
+    def __init__(self, keys: Sequence[str], most: int | None = None) -> None:
+        """`most` is the number of rows that may be held."""
+        self._keys, self._most = keys, most
+        self._frames: list[pl.DataFrame] = []
+        self._waiting = 0
+
+    def add(self, frame: pl.DataFrame) -> bool:
+        """Take in a frame, and say whether the sums still fit."""
+        self._frames.append(frame)
+        self._waiting += frame.height
+        # Summing only when the new rows outnumber the old keeps the whole cost linear.
+        worth_summing = min(STREAM_FROM, self._most or STREAM_FROM)
+        if self._waiting > max(self._frames[0].height, worth_summing):
+            self._frames, self._waiting = [self.sums()], 0
+        return self._most is None or self._frames[0].height <= self._most
+
+    def sums(self) -> pl.DataFrame:
+        """A row for each value of the keys, in no order."""
+        if len(self._frames) == 1:
+            return self._frames[0]
+        rows = pl.concat(self._frames)
+        query = rows.lazy().group_by(self._keys).sum() if self._keys else rows.lazy().sum()
+        return collect(query, rows.height)
+
+
 def add_up(
     frames: Iterable[pl.DataFrame], keys: Sequence[str], most: int | None = None
 ) -> pl.DataFrame | None:
     """Sum frames of partial sums by `keys`, or give up when the result passes `most` rows."""
-
-    def summed(held: list[pl.DataFrame]) -> pl.DataFrame:
-        if len(held) == 1:
-            return held[0]
-        query = pl.concat(held).lazy()
-        sums = query.group_by(keys).sum() if keys else query.sum()
-        return collect(sums, sum(frame.height for frame in held))
-
-    held: list[pl.DataFrame] = []
-    waiting = 0
-    for frame in frames:
-        held.append(frame)
-        waiting += frame.height
-        if waiting > max(held[0].height, min(STREAM_FROM, most or STREAM_FROM)):
-            held, waiting = [summed(held)], 0
-        if most is not None and held[0].height > most:
-            return None
-    return summed(held)
-
-
-def _on_one_thread(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Polars asks for each frame on another thread, and each would keep the memory it freed."""
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            while (frame := thread.submit(next, frames, None).result()) is not None:
-                yield frame
-        except pl.exceptions.PanicException as panic:
-            # `collect_batches` would take a panic for the end of the table.
-            raise RuntimeError(f"Polars failed: {panic}") from panic
-
-
-def lazily(
-    frames: Callable[[], Iterable[pl.DataFrame]], schema: pl.Schema | Callable[[], pl.Schema]
-) -> pl.LazyFrame:
-    """Make a LazyFrame that streams frames, which are computed only when it is collected."""
-
-    def source(
-        columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        for frame in _on_one_thread(iter(frames())):
-            if limit is not None:
-                frame = frame.head(limit)
-                limit -= frame.height
-            frame = frame if predicate is None else frame.filter(predicate)
-            yield frame if columns is None else frame.select(pl.selectors.by_name(columns))
-            if limit == 0:
-                return
-
-    return register_io_source(source, schema=schema, is_pure=True, explain_name="plmetrics")
+    totals = Totals(keys, most)
+    return totals.sums() if all(map(totals.add, frames)) else None

@@ -7,13 +7,14 @@ straight into one array. Other rows are stored as an Arrow stream for each piece
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
 from plmetrics.errors import ScratchError
-from plmetrics.execution.arrays import Ints, as_bools, take
+from plmetrics.execution.arrays import Array, Ints, as_bools, take
 from plmetrics.execution.scratch import Folder
 
 _PLAIN = {
@@ -40,33 +41,39 @@ def write(
 ) -> tuple[Spill, Ints]:
     """Write the pieces of rows between `bounds`, in some `order`; give their bounds in the file."""
     name = uuid.uuid4().hex
+    is_plain = all(column.dtype.base_type() in _PLAIN and not column.has_nulls() for column in rows)
     with folder.open(name, "xb") as file:
-        if all(own.dtype.base_type() in _PLAIN and not own.has_nulls() for own in rows):
-            columns = []
-            for own in rows:
-                values = as_bools(own) if own.dtype == pl.Boolean else own.to_numpy()
-                file.write((values if order is None else take(values, order)).data)
-                columns.append((own.name, values.dtype.str))
-            return Spill(name, rows.height, tuple(columns)), bounds
-        rows = rows if order is None else rows.rechunk().gather(order)
-        pieces = (rows.slice(a, b - a) for a, b in pairwise(bounds.tolist()))
-        sizes = (
-            file.write(own.write_ipc_stream(None).getbuffer())
-            if own.height or not rows.height
-            else 0
-            for own in pieces
-        )
-        return Spill(name, rows.height, None), np.array([0, *accumulate(sizes)])
+        if is_plain:
+            columns = tuple((column.name, _write_plain(file, column, order)) for column in rows)
+            return Spill(name, rows.height, columns), bounds
+        if order is not None:
+            rows = rows.rechunk().gather(order)
+        offsets = [0]
+        for start, stop in pairwise(bounds.tolist()):
+            # An empty piece is written only for an empty frame, whose schema must come back.
+            if stop > start or not rows.height:
+                file.write(rows.slice(start, stop - start).write_ipc_stream(None).getbuffer())
+            offsets.append(file.tell())
+        return Spill(name, rows.height, None), np.array(offsets)
+
+
+def _write_plain(file: BinaryIO, column: pl.Series, order: Ints | None) -> str:
+    """Write a column's bytes, and give their NumPy type."""
+    values: Array = as_bools(column) if column.dtype == pl.Boolean else column.to_numpy()
+    file.write((values if order is None else take(values, order)).data)
+    return values.dtype.str
 
 
 def read(folder: Folder, pieces: Sequence[Piece]) -> pl.DataFrame:
     """Read pieces with the same columns as one frame."""
-    frames, plain = [], [piece for piece in pieces if piece[0].columns is not None]
+    frames, plain = [], []
     for spill, start, stop in pieces:
-        if spill.columns is None:
-            with folder.open(spill.name, "rb") as file:
-                file.seek(start)
-                frames.append(pl.read_ipc_stream(file.read(stop - start)))
+        if spill.columns is not None:
+            plain.append((spill, start, stop))
+            continue
+        with folder.open(spill.name, "rb") as file:
+            file.seek(start)
+            frames.append(pl.read_ipc_stream(file.read(stop - start)))
     if plain:
         frames.append(_read_plain(folder, plain))
     return pl.concat(frames, rechunk=True)
@@ -77,12 +84,12 @@ def _read_plain(folder: Folder, pieces: Sequence[Piece]) -> pl.DataFrame:
     arrays = {name: np.empty(height, dtype) for name, dtype in pieces[0][0].columns or ()}
     for spill, start, stop in pieces:
         with folder.open(spill.name, "rb") as file:
-            before = 0
+            column_offset = 0
             for name, _ in spill.columns or ():
                 target = arrays[name][done : done + stop - start]
-                file.seek(before + start * target.itemsize)
+                file.seek(column_offset + start * target.itemsize)
                 if file.readinto(target.data) < target.nbytes:  # type: ignore[attr-defined]
                     raise ScratchError(f"A file in {str(folder.path)!r} was cut short. Run again.")
-                before += spill.height * target.itemsize
+                column_offset += spill.height * target.itemsize
         done += stop - start
     return pl.DataFrame([pl.Series(name, values) for name, values in arrays.items()])

@@ -1,13 +1,17 @@
-"""Sums over runs and cells of an array, in parallel and without a build-up of rounding."""
+"""Sums over runs and bins of an array, in parallel and without a build-up of rounding."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from plmetrics.execution.arrays import SPAN, Array, Floats, Ints, filled, in_spans
+from plmetrics.execution.arrays import SPAN, Array, Floats, Ints, in_spans
 
 # So many floats can be added one by one with a relative error well below 1e-12.
 _PLAIN_SUM = 1 << 14
+# A span has at least this many rows for each bin, or clearing its bins would be most of the work.
+_ROWS_PER_BIN = 8
+# Keeps a Float64's sign, exponent and leading 22 bits: 2**30 like values then add up exactly.
+_LEADING_BITS = -(1 << 30)
 
 
 def run_lengths(starts: Ints, total: int) -> Ints:
@@ -32,90 +36,104 @@ def run_numbers(sizes: Ints) -> Ints:
 
 def sum_runs(values: Floats, starts: Ints, sizes: Ints | None = None) -> Floats:
     """Sum ascending runs, which may be empty, along the last axis. By default they adjoin."""
-    counts = run_lengths(starts, values.shape[-1]) if sizes is None else sizes
+    lengths = run_lengths(starts, values.shape[-1]) if sizes is None else sizes
     out = np.zeros((*values.shape[:-1], len(starts)))
 
-    def add(span: slice) -> None:
-        first, size, own = starts[span], counts[span], out[..., span]
-        if size.any():
-            np.multiply(values.take(first, axis=-1, mode="clip"), size == 1, out=own)
-        if len(long := np.flatnonzero(size > 1)):
-            edges = np.stack([first[long], first[long] + size[long]], axis=-1).ravel()
-            own[..., long] = np.add.reduceat(values[..., : edges[-1]], edges[:-1], axis=-1)[
-                ..., ::2
-            ]
+    def sum_span(span: slice) -> None:
+        first, length, sums = starts[span], lengths[span], out[..., span]
+        # `reduceat` is slow for each run, and most runs have one item or none.
+        if length.any():
+            np.multiply(values.take(first, axis=-1, mode="clip"), length == 1, out=sums)
+        if len(long := np.flatnonzero(length > 1)):
+            edges = np.stack([first[long], first[long] + length[long]], axis=-1).ravel()
+            runs_and_gaps = np.add.reduceat(values[..., : edges[-1]], edges[:-1], axis=-1)
+            sums[..., long] = runs_and_gaps[..., ::2]
 
-    in_spans(len(starts), add)
+    in_spans(len(starts), sum_span)
     return out
 
 
 def cumulative_sum(values: Floats, starts: Ints, *, integral: bool = False) -> Floats:
     """Accumulate non-negative values within non-empty runs, with no build-up of rounding."""
+    accumulate = _accumulate_integers if integral else _accumulate_fractions
+    out = np.empty(len(values))
     if len(values) <= SPAN:
-        return _cumulative_sum(values, starts, integral=integral).astype(np.float64, copy=False)
-    # Each span is accumulated alone, after what the run that it starts in has come to so far.
-    cuts = np.arange(0, len(values), SPAN)
-    first, stop = np.searchsorted(starts, cuts, side="right"), np.searchsorted(starts, cuts + SPAN)
-    opened = np.maximum(starts[stop - 1], cuts)
-    tails = sum_runs(values, opened, np.minimum(cuts + SPAN, len(values)) - opened)
-    carried = _cumulative_sum(tails, np.flatnonzero(starts[stop - 1] >= cuts), integral=integral)
+        accumulate(values, starts, out)
+        return out
 
-    def accumulate(span: slice) -> Array:
+    # Each span is accumulated alone, and its first run then goes on from the spans before it.
+    span_starts = np.arange(0, len(values), SPAN)
+    span_ends = np.minimum(span_starts + SPAN, len(values))
+    first_run = np.searchsorted(starts, span_starts, side="right") - 1
+    last_run = np.searchsorted(starts, span_ends) - 1
+    last_run_start = np.maximum(starts[last_run], span_starts)
+    left_open = sum_runs(values, last_run_start, span_ends - last_run_start)
+    carried = np.empty(len(span_starts))
+    accumulate(left_open, np.flatnonzero(starts[last_run] >= span_starts), carried)
+
+    def accumulate_span(span: slice) -> None:
         index = span.start // SPAN
-        inner = np.append(span.start, starts[first[index] : stop[index]]) - span.start
-        sums = _cumulative_sum(values[span], inner, integral=integral)
-        if starts[first[index] - 1] < span.start:
-            sums[: inner[1] if len(inner) > 1 else None] += carried[index - 1]
-        return sums
+        later_starts = starts[first_run[index] + 1 : last_run[index] + 1] - span.start
+        sums = out[span]
+        accumulate(values[span], np.append(0, later_starts), sums)
+        if starts[first_run[index]] < span.start:
+            sums[: later_starts[0] if len(later_starts) else None] += carried[index - 1]
 
-    return filled(len(values), np.float64, accumulate)
+    in_spans(len(values), accumulate_span)
+    return out
 
 
-def _cumulative_sum(values: Floats, starts: Ints, *, integral: bool) -> Array:
-    """Each value is split into a multiple of a tiny power of two, which adds exactly as an
-    integer, and a remainder too small for its rounding to matter. `integral` values have none."""
-
-    def restarted(parts: Ints) -> Ints:
-        if len(starts) > 1:
-            parts[starts[1:]] -= np.add.reduceat(parts, starts)[:-1]
-        return np.cumsum(parts, out=parts)
-
-    def spread(own: Floats) -> Floats:
-        return own if len(starts) == 1 else np.repeat(own, run_lengths(starts, len(values)))
-
-    if integral:
-        return restarted(values.astype(np.int64))
-    exponents = np.maximum(np.frexp(np.add.reduceat(values, starts))[1] - 62, -1022)
-    scaled = values * spread(np.ldexp(1.0, -exponents))
-    multiples = scaled.astype(np.int64)
-    scaled -= multiples
-    sums = np.cumsum(scaled, out=scaled)
+def _accumulate_integers(values: Array, starts: Ints, out: Array) -> None:
+    """Whole numbers add exactly, so taking each run's total off the next item restarts the sum."""
+    out[:] = values
     if len(starts) > 1:
-        sums -= spread(np.append(0.0, sums[starts[1:] - 1]))
-    sums += restarted(multiples)
-    sums *= spread(np.ldexp(1.0, exponents))
-    return sums
+        out[starts[1:]] -= np.add.reduceat(values, starts)[:-1]
+    np.cumsum(out, out=out)
+
+
+def _accumulate_fractions(values: Floats, starts: Ints, out: Floats) -> None:
+    """Split each value into a multiple of a tiny power of two, and a remainder.
+
+    The power is the least that keeps the run's total below 2**62. The multiples add exactly, as
+    integers, and the remainders are too small for their rounding to matter.
+    """
+
+    def for_each_item(by_run: Floats) -> Floats:
+        return by_run if len(starts) == 1 else np.repeat(by_run, run_lengths(starts, len(values)))
+
+    _, total_bits = np.frexp(np.add.reduceat(values, starts))
+    exponents = np.maximum(total_bits - 62, np.finfo(np.float64).minexp)
+    remainders = values * for_each_item(np.ldexp(1.0, -exponents))
+    multiples = remainders.astype(np.int64)
+    remainders -= multiples
+    np.cumsum(remainders, out=out)
+    if len(starts) > 1:
+        out -= for_each_item(np.append(0.0, out[starts[1:] - 1]))
+    _accumulate_integers(multiples, starts, multiples)
+    out += multiples
+    out *= for_each_item(np.ldexp(1.0, exponents))
 
 
 def binned_sums(
-    length: int, cells: int, cell: Callable[[slice], Ints], weights: Sequence[Floats | None]
+    length: int, bins: int, bin_of: Callable[[slice], Ints], weights: Sequence[Floats | None]
 ) -> Floats:
-    """Sum each of `weights` (`None` counts rows) by the `cell` of each span's rows."""
-    exact = all(own is None for own in weights)
-    size = max(2 * SPAN if exact else _PLAIN_SUM, 8 * cells)
+    """Sum each of `weights` (`None` counts rows) by the bins of each span's rows."""
+    only_counts = all(weight is None for weight in weights)
+    size = max(2 * SPAN if only_counts else _PLAIN_SUM, _ROWS_PER_BIN * bins)
 
-    def summed(at: Ints, values: Floats | None) -> Array:
+    def summed(bin_numbers: Ints, values: Floats | None) -> Array:
         if values is None or size <= _PLAIN_SUM:
-            return np.bincount(at, values, cells)
+            return np.bincount(bin_numbers, values, bins)
         # The leading bits of like values add up exactly, and the rest are too small to matter.
-        leading = (values.view(np.int64) & -(1 << 30)).view(np.float64)
-        return np.bincount(at, leading, cells) + np.bincount(at, values - leading, cells)
+        leading = (values.view(np.int64) & _LEADING_BITS).view(np.float64)
+        rest = values - leading
+        return np.bincount(bin_numbers, leading, bins) + np.bincount(bin_numbers, rest, bins)
 
-    def add(span: slice) -> list[Array]:
-        at = cell(span).astype(np.intp, copy=False)
-        return [summed(at, None if own is None else own[span]) for own in weights]
+    def sum_span(span: slice) -> list[Array]:
+        bin_numbers = bin_of(span).astype(np.intp, copy=False)
+        return [summed(bin_numbers, None if weight is None else weight[span]) for weight in weights]
 
-    totals = np.zeros((len(weights), cells))
-    for sums in in_spans(length, add, size):
+    totals = np.zeros((len(weights), bins))
+    for sums in in_spans(length, sum_span, size):
         totals += sums
     return totals

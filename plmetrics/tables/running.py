@@ -1,60 +1,81 @@
 """Running a job: reading its rows, handing them to a verb's work, and delivering the table."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
 
-from plmetrics.counts.blocks import Plan, each_block
+from plmetrics.counts.blocks import Plan
+from plmetrics.counts.routes import Input, each_grouping
+from plmetrics.execution import costs
 from plmetrics.execution.chunks import Chunks
-from plmetrics.execution.queries import lazily
-from plmetrics.inputs.checks import check_negatives
-from plmetrics.inputs.rows import clean
-from plmetrics.sources.loading import Read, load
+from plmetrics.execution.lazy import Demand, on_demand
+from plmetrics.inputs.values import is_positive
+from plmetrics.sources.loading import load
+from plmetrics.tables.assembling import assembled
 from plmetrics.tables.job import Job
-from plmetrics.tables.models import each_model
+from plmetrics.tables.models import for_each_series, in_class_order
+from plmetrics.tables.pushdown import Select, narrowed_job
 
 Table = pl.DataFrame | pl.LazyFrame
 Schema = Mapping[str, pl.DataType]
-VALUES = pl.exclude("^key\\d+$", "model")
+Frames = Iterator[pl.DataFrame]
+VALUES = pl.exclude(r"^key\d+$", "model")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The checked rows of a job, and perhaps a cheaper way to read only some of their keys."""
+    """The checked rows of a job."""
 
     job: Job
-    chunks: Chunks
-    rows_per_group: float
-    read: Read | None = None
+    input: Input
+    group_bytes: int
+
+    @property
+    def chunks(self) -> Chunks:
+        """The rows, as they are best read by a verb that reads them itself."""
+        return self.input.stored() if self.input.stored else self.input.rows
 
     def replaced(self, chunks: Chunks) -> "Rows":
         """Other rows in the place of these."""
-        return replace(self, chunks=chunks, read=None)
+        return replace(self, input=Input(chunks, VALUES, self.input.weighting))
 
-    def segments(self, keys: list[str], plan: Plan) -> Iterator[pl.DataFrame]:
+    def segments(self, keys: list[str], plan: Plan, slice_name: str | None = None) -> Frames:
         """Run a plan on the segments of some keys, and yield its results with those keys."""
-        job = self.job
-        key_rows = None
-        if self.read and keys and not self.chunks.single:
-            key_rows = self.read(lambda rows: rows.select(keys))
-        fitting = int(self.chunks.runner.rows / self.rows_per_group) + 1
-        plan = replace(plan, max_groups=min(plan.max_groups, fitting))
-        if not plan.all_models:
-            plan = replace(plan, work=each_model(plan.work, job.rules, long=job.long))
-        return each_block(self.chunks, keys, VALUES, job.rules.weighting, plan, key_rows)
+        (frames,) = self._each_grouping([keys], plan, slice_name)
+        return frames
 
-    def slice(self, name: str | None, plan: Plan) -> Iterator[pl.DataFrame]:
+    def slice(self, name: str | None, plan: Plan) -> Frames:
         """Run a plan on the segments of one slice."""
-        keys = [key for key in self.job.keys_of(name) if not (plan.all_models and key == "model")]
-        for frame in self.segments(keys, plan):
-            yield frame if name is None else frame.with_columns(slice=pl.lit(name))
+        return self._each_of([name], plan)
 
-    def each_slice(self, plan: Plan) -> Iterator[pl.DataFrame]:
+    def each_slice(self, plan: Plan) -> Frames:
         """Run a plan on every slice."""
-        for name in self.job.slices:
+        if len(self.job.rules.threshold_tables) <= 1:
+            yield from self._each_of(list(self.job.slices), plan)
+            return
+        for name in self.job.slices:  # Each slice selects its own rows.
             yield from self.slice(name, plan)
+
+    def _each_of(self, names: Sequence[str | None], plan: Plan) -> Frames:
+        groupings = [self.job.keys_of(name) for name in names]
+        if plan.all_models:
+            groupings = [[key for key in keys if key != "model"] for keys in groupings]
+        results = self._each_grouping(groupings, plan, names[0])
+        for name, frames in zip(names, results, strict=True):
+            for frame in frames:
+                yield frame if name is None else frame.with_columns(slice=pl.lit(name))
+
+    def _each_grouping(
+        self, groupings: Sequence[list[str]], plan: Plan, slice_name: str | None
+    ) -> Iterator[Frames]:
+        runner = self.input.rows.runner
+        fitting = runner.rows * runner.row_bytes // self.group_bytes + 1
+        plan = for_each_series(self.job, plan, slice_name)
+        plan = replace(plan, max_groups=min(plan.max_groups, fitting))
+        for keys, frames in zip(groupings, each_grouping(self.input, groupings, plan), strict=True):
+            yield in_class_order(self.job, keys, frames)
 
 
 Produce = Callable[[Rows], Iterable[pl.DataFrame]]
@@ -71,7 +92,19 @@ def table_by_segment(
     A filter on such a table's keys or models is applied to the input. `narrowed` gives a cheaper
     plan for only some of the columns.
     """
-    return table_of(job, columns, lambda rows: rows.each_slice(plan), row_bytes=plan.row_bytes)
+    schema, result = job.result_schemas(columns)
+
+    def frames(demand: Demand) -> Frames:
+        needed = plan if narrowed is None or demand.columns is None else narrowed(demand.columns)
+        kept: tuple[Job, Select] | None = job, job.layout.select
+        if demand.condition is not None and not plan.all_models:
+            kept = narrowed_job(job, demand.condition, result)
+        if kept is not None:
+            produce = partial(Rows.each_slice, plan=needed)
+            made = _run(*kept, produce, needed.row_bytes, len(columns), rereads=False)
+            yield from assembled(made, schema, result)
+
+    return _delivered(job, frames, result)
 
 
 def table_of(
@@ -84,37 +117,36 @@ def table_of(
     """
     schema, result = job.result_schemas(columns)
 
-    def frames() -> Iterator[pl.DataFrame]:
-        for frame in _run(job, produce, row_bytes, len(schema), rereads=rereads):
-            yield frame.select(
-                (pl.col(own) if own in frame.columns else pl.lit(None)).cast(dtype).alias(name)
-                for (own, dtype), name in zip(schema.items(), result, strict=True)
-            )
+    def frames(_: Demand) -> Frames:
+        made = _run(job, job.layout.select, produce, row_bytes, len(columns), rereads=rereads)
+        return assembled(made, schema, result)
 
-    if job.source.frame is not None:
-        return pl.concat(list(frames()) or [pl.DataFrame(schema=result)])
-    return lazily(frames, result)
+    return _delivered(job, frames, result)
+
+
+def _delivered(job: Job, frames: Callable[[Demand], Frames], schema: pl.Schema) -> Table:
+    if job.source.frame is None:
+        return on_demand(frames, schema)
+    return pl.concat(list(frames(Demand())) or [pl.DataFrame(schema=schema)])
 
 
 def _run(
-    job: Job, produce: Produce, row_bytes: int, result_width: int, *, rereads: bool
-) -> Iterator[pl.DataFrame]:
+    job: Job, select: Select, produce: Produce, row_bytes: int, result_width: int, *, rereads: bool
+) -> Frames:
     layout, rules = job.layout, job.rules
-    # Columns are held twice while they are read or partitioned, and text has its bytes beside.
-    widths = (
-        8 if dtype.to_python() in (int, float, bool) else 32 for dtype in layout.dtypes.values()
-    )
-    row_bytes += 80 + 2 * sum(widths) + 40 * len(rules.weighting.columns)
-    # A group has its key, its sums and a few copies of its result for each model.
-    rows_per_group = (300 + 40 * result_width * len(rules.scores)) / row_bytes
+    row_bytes += costs.row_bytes(layout.dtypes.values(), len(rules.weighting.columns))
+    row_bytes += job.wide_row_bytes
     with job.resources.runners(row_bytes, job.source.height()) as runners:
-        read = load(job.source, layout.select, layout.exprs, *runners)
-        if rules.pos_label is not None and not read(None).single:
-            labels = read(lambda rows: rows.select("label"))
-            found = labels.compute(lambda chunk: chunk["label"].unique().sort().head(8))
-            check_negatives(rules, pl.concat(found))
-        chunks = read(None).map(partial(clean, rules=rules))
-        if rereads or len(job.slices) > 1:
-            yield from produce(Rows(job, chunks.stored(), rows_per_group))
-        else:
-            yield from produce(Rows(job, chunks, rows_per_group, read))
+        read = load(job.source, select, layout.exprs, *runners)
+        clean = job.cleaner(read)
+        checked = Input(read(None).map(clean), VALUES, rules.weighting)
+        if not checked.rows.single:
+            checked = replace(checked, key_rows=lambda keys: read(lambda rows: rows.select(keys)))
+            if job.is_binary and rules.label is not None and not rules.late_labels:
+                positive = is_positive(rules, pl.col("label"), layout.dtypes["label"])
+                positives = read(lambda rows: rows.filter(positive)).map(clean)
+                checked = replace(checked, positives=positives)
+            if rereads or len(job.slices) > 1:
+                checked = replace(checked, stored=cache(checked.rows.stored))
+        group_bytes = costs.group_bytes((result_width + len(job.keys)) * job.series)
+        yield from produce(Rows(job, checked, group_bytes))

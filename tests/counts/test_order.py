@@ -41,8 +41,8 @@ def test_order_equals_a_sort_by_three_columns(kind, groups, numpy_sorts, monkeyp
         order = order_rows(pl.Series(score), label, group, groups, keep_row_index=keep_row_index)
         assert (order.label == label[expected]).all()
         assert (order.tied == np.append(tied, False)).all()
-        assert (order.ends == np.cumsum(np.bincount(group, minlength=groups))).all()
-    assert (score[order.rows] == score[expected]).all()
+        assert (order.group_ends == np.cumsum(np.bincount(group, minlength=groups))).all()
+    assert (score[order.row_index] == score[expected]).all()
 
 
 @pytest.mark.parametrize(

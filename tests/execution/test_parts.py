@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import get_task_stream
 
 import plmetrics as plm
 from tests.support import METRICS, assert_same, scored, small_parts
@@ -116,16 +116,6 @@ def test_a_third_label_is_found_in_another_part():
     df = pl.DataFrame({"y": ["bad", "ok"] * 50 + ["bad", "OK"] * 50, "s": range(200)})
     with small_parts(100), pytest.raises(plm.InputError, match="'OK', 'bad', 'ok'"):
         plm.evaluate(df, label="y", scores="s", pos_label="bad")
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "env": {"POLARS_MAX_THREADS": "1"}}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as own,
-    ):
-        yield own
 
 
 @pytest.mark.parametrize("call", CALLS)

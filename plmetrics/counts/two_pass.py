@@ -1,0 +1,204 @@
+"""Counting data beyond memory in two passes and no scratch space, when positives are few.
+
+The first pass keeps the positives' scores, which fix the steps of the count table. The second
+sorts each chunk together with one marker for each step, so every chunk's table has the same steps
+and the tables simply add up. Row sums ride on the second pass, and with nothing to rank there is
+no first.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from plmetrics.counts.blocks import Block, Counts
+from plmetrics.counts.counting import count_by_sorting
+from plmetrics.counts.groups import find_groups, keys_of, number_groups, sort_groups
+from plmetrics.counts.markers import Markers, find_markers
+from plmetrics.counts.table import SLOTS, SQUARED, CountTable
+from plmetrics.counts.totals import additive_terms, count_dropped, sum_terms
+from plmetrics.errors import InputError
+from plmetrics.execution import costs
+from plmetrics.execution.arrays import Array, Bools, Floats, Ints
+from plmetrics.execution.chunks import Chunks, Loader, compact
+from plmetrics.execution.queries import Totals
+from plmetrics.inputs.values import Weighting
+from plmetrics.metrics.definition import Metric, RowTerm
+
+# The share of a job's memory that the steps may take. The chunks have the rest.
+_SHARE_FOR_STEPS = 0.5
+
+
+@dataclass
+class _StepSums:
+    """The slots of one model's steps, the closing ones apart, as the chunks add to them."""
+
+    markers: Markers
+    slots: dict[str, Floats] = field(default_factory=dict)
+
+    def add(self, seen_groups: Bools, slots: dict[str, Array]) -> None:
+        """Take in a chunk's sums, which leave out the groups that it has no rows of."""
+        steps = slice(None) if seen_groups.all() else np.repeat(seen_groups, self.markers.sizes)
+        for name, sums in slots.items():
+            self.slots.setdefault(name, np.zeros(len(self.markers.scores)))[steps] += sums
+
+
+@dataclass(frozen=True)
+class _ChunkCounts:
+    """What one chunk adds to one grouping."""
+
+    # By keys: each model's row sums and closing gaps, as `0:tp` or `1:gap`.
+    sums: pl.DataFrame
+    # For each model: which groups of its markers have rows here, and their steps' slots.
+    steps: list[tuple[Bools, dict[str, Array]]]
+
+
+class Counted:
+    """The counts of one grouping, for all of its groups in key order."""
+
+    def __init__(
+        self, sums: pl.DataFrame, keys: list[str], steps: list[_StepSums], weighting: Weighting
+    ) -> None:
+        self._sums, self._step_sums, self._weighting = sort_groups(sums, keys), steps, weighting
+        self.keys = keys_of(self._sums, keys)
+        # For each model, the steps of each group, its closing step apart.
+        self._sizes = [model.markers.sizes_in(self.keys) for model in steps]
+        self._bounds = [np.append(0, np.cumsum(sizes)) for sizes in self._sizes]
+        self.steps: Ints = np.max([np.zeros(self.keys.height, int), *self._sizes], axis=0)
+
+    def of_groups(self, first: int, stop: int) -> list[Counts]:
+        """Each model's counts for a run of groups."""
+        by_model: dict[int, dict[str, Floats]] = {}
+        for column in self._sums.drop(self.keys.columns).slice(first, stop - first):
+            model, _, name = column.name.partition(":")
+            by_model.setdefault(int(model), {})[name] = column.to_numpy()
+        return [
+            Counts(sums, self._table(model, first, stop, sums) if self._step_sums else None)
+            for model, sums in by_model.items()
+        ]
+
+    def _table(self, model: int, first: int, stop: int, sums: dict[str, Floats]) -> CountTable:
+        bounds, slots = self._bounds[model][first : stop + 1], self._step_sums[model].slots
+        steps, ends = slice(bounds[0], bounds[-1]), bounds[1:] - bounds[0]
+        columns = {}
+        for name in _slot_names(self._weighting):
+            values = slots[name][steps] if name in slots else np.zeros(ends[-1])
+            columns[name] = np.insert(values, ends, sums.pop(name, 0.0))
+        starts = bounds[:-1] - bounds[0] + np.arange(stop - first)
+        return CountTable(columns, starts, integral=not self._weighting.columns)
+
+
+def count_in_passes(
+    rows: Chunks,
+    positives: Chunks,
+    groupings: Sequence[list[str]],
+    weighting: Weighting,
+    metrics: Sequence[Metric],
+    most_groups: int,
+) -> list[Counted] | None:
+    """Count what some metrics need for each grouping, unless the steps or groups are too many."""
+    runner, weights = rows.runner, len(weighting.columns)
+    # On a cluster each worker holds all the steps, and on one machine the tasks share them.
+    sharing = runner.threads if runner.client is None else 1
+    step_bytes = costs.STEP + costs.STEP_WEIGHT * weights
+    most_groups //= len(groupings)
+
+    markers: list[list[Markers]] | None = [[] for _ in groupings]
+    if any(metric.kind == "ranking" for metric in metrics):
+        most_steps = int(_SHARE_FOR_STEPS * runner.room * sharing) // step_bytes
+        markers = find_markers(positives, groupings, most_steps)
+    if markers is None or any(one.keys.height > most_groups for some in markers for one in some):
+        return None
+
+    # Each task sorts all markers again, so it takes as many chunks at once as there is room for.
+    steps = sum(len(one.scores) for some in markers for one in some)
+    room = runner.room - steps * step_bytes // sharing
+    row_bytes = costs.counted_row_bytes(runner.row_bytes, weights)
+    at_once = max(room // (row_bytes * runner.rows), 1) if steps else 1
+    count = partial(
+        _count_chunk, groupings=groupings, weighting=weighting, terms=additive_terms(metrics)
+    )
+
+    totals = [Totals(keys, max(most_groups, 1)) for keys in groupings]
+    step_sums = [[_StepSums(one) for one in some] for some in markers]
+    for counts in runner.map_with(markers, count, rows.coalesced(at_once).loaders):
+        for found, total, models in zip(counts, totals, step_sums, strict=True):
+            if not total.add(found.sums):
+                return None
+            for model, (seen_groups, slots) in zip(models, found.steps, strict=True):
+                model.add(seen_groups, slots)
+    return [
+        Counted(total.sums(), keys, models, weighting)
+        for total, keys, models in zip(totals, groupings, step_sums, strict=True)
+    ]
+
+
+def _count_chunk(
+    markers: list[list[Markers]],
+    load: Loader,
+    *,
+    groupings: Sequence[list[str]],
+    weighting: Weighting,
+    terms: Sequence[RowTerm],
+) -> list[_ChunkCounts]:
+    chunk = load()
+    counts = []
+    for keys, markers_by_model in zip(groupings, markers, strict=True):
+        numbers, table = number_groups(keys_of(chunk, keys))
+        block = Block(Chunks.of(chunk.with_columns(group=numbers)), table, weighting)
+        counts.append(_count_block(block, markers_by_model, terms))
+    return counts
+
+
+def _count_block(block: Block, markers: list[Markers], terms: Sequence[RowTerm]) -> _ChunkCounts:
+    columns: dict[str, Floats] = {}
+    steps = []
+    for index in range(sum(name.startswith("score") for name in block.rows.collect().columns)):
+        model = block.of_model(index)
+        sums = {"dropped": count_dropped(block, index)}
+        # Without weights, a count table has the sizes of the classes too.
+        if terms or block.weights or not markers:
+            sums |= sum_terms(model, terms)
+        if markers:
+            seen_groups, slots, closing_gaps = _count_steps(model, markers[index])
+            steps.append((seen_groups, slots))
+            sums |= closing_gaps
+        columns |= {f"{index}:{name}": values for name, values in sums.items()}
+    return _ChunkCounts(pl.DataFrame(compact(block.keys).to_dict() | columns), steps)
+
+
+def _count_steps(
+    block: Block, markers: Markers
+) -> tuple[Bools, dict[str, Array], dict[str, Floats]]:
+    """Count one model's rows into its steps: the groups seen, their slots, and the closing gaps."""
+    group = find_groups(markers.keys, block.keys)
+    marker_rows = markers.as_rows(group, block.weights)
+    rows = pl.concat([marker_rows, block.rows.collect()[marker_rows.columns]])
+    table = count_by_sorting(rows, block.groups, all_scores=False)
+    if len(table) != marker_rows.height + block.groups:
+        raise InputError(
+            "The rows were not the same when they were read a second time. Give data that stays "
+            "the same, with no random expression in it."
+        )
+    is_closing = np.zeros(len(table), np.bool_)
+    is_closing[table.starts + table.sizes - 1] = True
+
+    slots, closing_gaps = {}, {}
+    for name, column in table.columns.items():
+        if name.startswith("gap"):
+            closing_gaps[name] = column[is_closing]
+        values = column[~is_closing]
+        if name == "pos" and not block.weights:
+            values -= 1  # The marker itself.
+        if values.any():
+            # Whole numbers go back to the driver in as few bytes as hold them.
+            narrowest = np.min_scalar_type(int(values.max())) if table.integral else np.float64
+            slots[name] = values.astype(narrowest, copy=False)
+    return group.is_not_null().to_numpy(), slots, closing_gaps
+
+
+def _slot_names(weighting: Weighting) -> list[str]:
+    squared = [slot + SQUARED for slot in SLOTS] if "square" in weighting.columns else []
+    return [*SLOTS, *squared]
