@@ -16,7 +16,10 @@ from plmetrics.metrics import Metric
 
 
 class Counts(NamedTuple):
-    """What has been counted of one model already: sums for each group, and its count table."""
+    """What has been counted of one model already: sums for each group, and its count table.
+
+    The table has no step for a positive of no weight.
+    """
 
     sums: Columns
     table: CountTable | None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -67,12 +68,18 @@ def find_markers(
     return markers
 
 
+def _scores_with_weight(positives: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    if "weight" in positives.columns:
+        positives = positives.filter(pl.col("weight") > 0)
+    return compact(positives.select(*keys, r"^score\d+$"))
+
+
 def _gather(positives: Chunks, keys: list[str], most_scores: int) -> pl.DataFrame | None:
     """The keys and scores of the positives, with repeats left out where those take the room."""
     runner = positives.runner
     held: list[pl.DataFrame] = []
     held_rows = found = 0
-    frames = positives.compute(lambda chunk: compact(chunk.select(*keys, r"^score\d+$")))
+    frames = positives.compute(partial(_scores_with_weight, keys=keys))
     for chunks_read, frame in enumerate(frames, 1):
         held.append(frame)
         held_rows, found = held_rows + frame.height, found + frame.height

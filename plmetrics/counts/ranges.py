@@ -1,6 +1,5 @@
 """Partitioning rows into ordered ranges of keys or scores, at split points that a sample gives."""
 
-
 import polars as pl
 
 from plmetrics.counts.groups import number_groups, sort_groups

@@ -123,12 +123,16 @@ def count_in_passes(
 
     totals = [Totals(keys, max(most_groups, 1)) for keys in groupings]
     step_sums = [[_StepSums(one) for one in some] for some in markers]
-    for counts in runner.map_with(markers, count, rows.coalesced(at_once).loaders):
+    any_rows = False
+    for counts in filter(None, runner.map_with(markers, count, rows.coalesced(at_once).loaders)):
+        any_rows = True
         for found, total, models in zip(counts, totals, step_sums, strict=True):
             if not total.add(found.sums):
                 return None
             for model, (seen_groups, slots) in zip(models, found.steps, strict=True):
                 model.add(seen_groups, slots)
+    if not any_rows:
+        return None
     return [
         Counted(total.sums(), keys, models, weighting)
         for total, keys, models in zip(totals, groupings, step_sums, strict=True)
@@ -144,6 +148,8 @@ def _count_chunk(
     terms: Sequence[RowTerm],
 ) -> list[_ChunkCounts]:
     chunk = load()
+    if chunk.is_empty():
+        return []
     counts = []
     for keys, markers_by_model in zip(groupings, markers, strict=True):
         numbers, table = number_groups(keys_of(chunk, keys))
@@ -175,7 +181,11 @@ def _count_steps(
     """Count one model's rows into its steps: the groups seen, their slots, and the closing gaps."""
     group = find_groups(markers.keys, block.keys)
     marker_rows = markers.as_rows(group, block.weights)
-    rows = pl.concat([marker_rows, block.rows.collect()[marker_rows.columns]])
+    rows = block.rows.collect()[marker_rows.columns]
+    if block.weights:
+        # A positive of no weight has no marker. As a negative it adds nothing, and needs none.
+        rows = rows.with_columns(label=rows["label"] & (rows["weight"] > 0))
+    rows = pl.concat([marker_rows, rows])
     table = count_by_sorting(rows, block.groups, all_scores=False)
     if len(table) != marker_rows.height + block.groups:
         raise InputError(

@@ -39,9 +39,9 @@ def test_any_scores_fall_into_the_right_steps(rows):
     [
         (RARE, {}),
         (RARE, {"by": ["g", "k"], "metrics": METRICS}),
-        (RARE, {"slices": ["g", "sex"], "threshold": 0.4, "ci": 0.9, "resamples": 20}),
+        (RARE, {"slices": ["g", "sex"], "metrics": ["gini", "recall", "brier"], "ci": 0.9}),
         (RARE, {"by": "g", "weight": "w", "ci": 0.9, "metrics": ["roc_auc", "ks"], "resamples": 9}),
-        (RARE, {"by": "g", "weight": "k", "ci": 0.9, "metrics": ["ks", "f1"], "resamples": 9}),
+        (RARE, {"by": "g", "weight": "k", "ci": 0.9, "metrics": ["ks", "fpr"], "resamples": 9}),
         (RARE, {"by": "g", "lower_is_positive": "b"}),
         (RARE.sort("y", descending=True), {"by": "g"}),
         (RARE.sort("g"), {"by": "g"}),
