@@ -25,6 +25,11 @@ def suffixes_for(confidence: Confidence | None) -> tuple[str, ...]:
     return ("",) if confidence is None else ("", *SUFFIXES)
 
 
+def correlation_column(metric: str) -> str:
+    """The column, if any, with the correlation of a group's metric and its reference's."""
+    return f"correlation:{metric}"
+
+
 def with_disparities(
     table: pl.DataFrame,
     segment: list[str],
@@ -39,14 +44,18 @@ def with_disparities(
         references = table.filter(flag).select(*segment, figures.name.prefix("reference:"))
         table = table.join(references, segment, "left", nulls_equal=True, maintain_order="left")
     return table.with_columns(
-        column for disparity in disparities for column in _columns(disparity, suffixes)
+        column for disparity in disparities for column in _columns(table, disparity, suffixes)
     )
 
 
-def _columns(disparity: Disparity, suffixes: Sequence[str]) -> list[pl.Expr]:
+def _columns(table: pl.DataFrame, disparity: Disparity, suffixes: Sequence[str]) -> list[pl.Expr]:
     group, reference = _estimate(disparity.metric), _estimate(f"reference:{disparity.metric}")
     contrast = contrasts.ratio if disparity.kind == "ratio" else contrasts.difference
-    found = contrast(group, reference)
+    correlation: contrasts.Correlation = 0.0
+    if (name := correlation_column(disparity.metric)) in table:
+        # A root is taken of 1 minus this, which would magnify the rounding of a perfect 1.
+        correlation = pl.col(name).round(14)
+    found = contrast(group, reference, correlation)
     # The reference group does not differ from itself, however uncertain its value is.
     no_error = pl.when(found.value.is_not_null()).then(0.0)
     exact = Estimate(found.value, no_error, found.value, found.value)

@@ -1,29 +1,26 @@
 """`fairness`: metrics for sensitive groups, against a reference group."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from plmetrics.counts.blocks import Block
 from plmetrics.errors import InputError, check_choice
-from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics.definition import metric_names, parse_metric
 from plmetrics.metrics.threshold import FAVORABLE_RATES, PREVALENCE
 from plmetrics.tables import subgroup_auc
+from plmetrics.tables.audit import Audit
 from plmetrics.tables.columns import metric_columns, size_columns
-from plmetrics.tables.disparities import Disparity, suffixes_for, with_disparities
+from plmetrics.tables.disparities import Disparity, suffixes_for
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns, as_slices
-from plmetrics.tables.models import numbered
 from plmetrics.tables.options import Models, Options, WeightKind
-from plmetrics.tables.planning import plan_for
-from plmetrics.tables.reference_groups import attributes_of, mark_references, named_references
-from plmetrics.tables.running import Rows, Table, table_of
+from plmetrics.tables.reference_groups import named_references
+from plmetrics.tables.running import Table, table_of
 from plmetrics.tables.verb import verb
 
 if TYPE_CHECKING:
@@ -122,20 +119,7 @@ def fairness(
     job.require([*wanted, *plain], threshold, intervals=confidence is not None)
     named = named_references(job, reference or {})
 
-    def work(block: Block) -> Iterator[pl.DataFrame]:
-        yield numbered(estimate(block, wanted, confidence, plain)[0])
-
-    plan = plan_for(work, wanted, confidence)
-
-    def produce(rows: Rows) -> Iterator[pl.DataFrame]:
-        pairs = subgroup_auc.pair_counts(job, rows) if areas else {}
-        for name in job.slices:
-            if frames := list(rows.slice(name, plan)):
-                table = pl.concat(frames)
-                if areas:
-                    table = subgroup_auc.with_areas(job, name, table, pairs[name], confidence)
-                table = mark_references(job, table, attributes_of(job, name), named)
-                yield with_disparities(table, [*job.by, "model"], disparities, confidence)
+    audit = Audit(wanted, plain, areas, disparities, named, confidence)
 
     suffixes = suffixes_for(confidence)
     columns = size_columns(job) | {metric.name: pl.Float64() for metric in plain}
@@ -144,5 +128,4 @@ def fairness(
     for disparity in disparities:
         columns[disparity.reference_flag] = pl.Boolean()
         columns |= {disparity.name + suffix: pl.Float64() for suffix in suffixes}
-    row_bytes = plan.row_bytes + (subgroup_auc.ROW_BYTES if areas else 0)
-    return table_of(job, columns, produce, row_bytes=row_bytes, rereads=bool(areas))
+    return table_of(job, columns, audit.tables, row_bytes=audit.row_bytes, rereads=audit.rereads)

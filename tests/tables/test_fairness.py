@@ -59,6 +59,8 @@ def test_subgroup_aucs_count_the_pairs_across_a_border(digits, weight):
     df = scored(240, digits=digits).with_columns(pl.col("g").replace("west", None))
     table = audit(df, scores=["a", "b"], by="sex", metrics=SUBGROUP_AUCS, weight=weight, ci=0.95)
     assert table.height == 16
+    plain = audit(df, scores=["a", "b"], by="sex", metrics=SUBGROUP_AUCS, weight=weight)
+    assert_same(plain, table[plain.columns])
     for row in table.iter_rows(named=True):
         for name, label in zip(SUBGROUP_AUCS, (0, 1), strict=True):
             inside = pl.col("g").eq_missing(row["g"])
