@@ -144,3 +144,9 @@ def of_model(rows: pl.DataFrame, index: int) -> pl.DataFrame:
     ]
     rows = pl.DataFrame(kept)
     return rows.drop_nulls("score") if rows["score"].has_nulls() else rows
+
+
+def swap_models(pair: pl.DataFrame) -> pl.DataFrame:
+    """Exchange the columns of a model, such as `score`, with those of its baseline."""
+    names = {kind: f"baseline_{kind}" for kind in MODEL_COLUMNS}
+    return pair.rename(names | {new: old for old, new in names.items()}, strict=False)

@@ -22,7 +22,7 @@ def size_columns(job: Job) -> dict[str, pl.DataType]:
 def metric_columns(
     job: Job, metrics: Iterable[Metric], confidence: Confidence | None, *, means: bool = False
 ) -> dict[str, pl.DataType]:
-    """The columns of some metrics and their intervals. Counts are whole, unless they are `means`."""
+    """The columns of some metrics and their intervals. Counts are whole, unless `means`."""
     columns: dict[str, pl.DataType] = {}
     for metric in metrics:
         columns[metric.name] = metric.dtype(weighted=means or job.rules.weight is not None)

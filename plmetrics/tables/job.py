@@ -1,10 +1,9 @@
 """One call of a verb: which columns play which role, and the rules for their values."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Self
 
 import polars as pl
 
@@ -18,51 +17,14 @@ from plmetrics.inputs.rows import clean
 from plmetrics.inputs.survey import Read, survey
 from plmetrics.inputs.values import Rules, Threshold
 from plmetrics.metrics import Metric
-from plmetrics.sources.source import Wanted, open_source, plain_name
+from plmetrics.sources.source import open_source
 from plmetrics.tables.classes import classes_of
-from plmetrics.tables.layout import Column, Columns, Layout, as_exprs, as_slices
+from plmetrics.tables.layout import Column, Columns, Layout
 from plmetrics.tables.options import Options
+from plmetrics.tables.roles import Roles
 from plmetrics.tables.thresholds import is_table, threshold_tables
 
-_NUMBER_ROLES = ("scores", "weight", "value")
 _METRICS_WITHOUT_LABEL = ("selection_rate", "favorable_rate", "mean_score")
-
-
-@dataclass(frozen=True)
-class _Roles:
-    """The expressions of a call, by the keyword that gave them."""
-
-    by: list[pl.Expr]
-    slices: list[list[pl.Expr]]
-    others: dict[str, list[pl.Expr]]
-
-    @classmethod
-    def of(cls, options: Options, extra: Mapping[str, Columns | None]) -> Self:
-        others = {"scores": as_exprs("scores", options.scores)}
-        optional = {"label": options.label, "weight": options.weight, "cluster": options.cluster}
-        for role, given in {**optional, **extra}.items():
-            if given is not None:
-                others[role] = as_exprs(role, given)
-        slices = [] if options.slices is None else as_slices("slices", options.slices)
-        return cls(as_exprs("by", options.by), slices, others)
-
-    def wanted(self) -> Wanted:
-        """What to read. In a text file a key keeps its spelling, and a number must be one."""
-        keys, numbers = [*self.by, *chain(*self.slices)], []
-        for role, exprs in self.others.items():
-            if role in _NUMBER_ROLES:
-                numbers += exprs
-            elif role not in ("label", "features"):
-                keys += exprs
-        return Wanted(
-            [*chain(*self.others.values()), *self.by, *chain(*self.slices)],
-            keys=_plain_names(keys),
-            numbers=_plain_names(numbers),
-        )
-
-
-def _plain_names(exprs: Iterable[pl.Expr]) -> set[str]:
-    return {name for expr in exprs if (name := plain_name(expr)) is not None}
 
 
 class Job:
@@ -91,7 +53,7 @@ class Job:
             raise InputError("`label` is missing. Name the column that holds the true outcomes.")
         limit = parse_limit(options.memory_limit)
         self.resources = Resources(limit, options.executor, options.scratch)
-        roles = _Roles.of(options, {**(extra or {}), "inner": inner_key})
+        roles = Roles.of(options, {**(extra or {}), "inner": inner_key})
         self.source = open_source(options.data, roles.wanted(), options.storage_options)
 
         self.layout = Layout(self.source.schema)
@@ -111,8 +73,15 @@ class Job:
             elif role != "scores":
                 self.layout.one(role, exprs)
 
+        self.rules = self._rules(options, models, late_labels=late_labels)
+        # Whether the result has a row for each class. An average over them has not.
+        self.by_class = self.rules.classes is not None
+        self._storage_options = options.storage_options
+        self._check_columns()
+
+    def _rules(self, options: Options, models: tuple[str, ...], *, late_labels: bool) -> Rules:
         names = self.layout.names
-        self.rules = Rules(
+        rules = Rules(
             label=names.get("label"),
             scores=models,
             weight=names.get("weight"),
@@ -124,14 +93,10 @@ class Job:
             late_labels=late_labels,
             lower_is_positive=values.named_models(options.lower_is_positive),
         )
-        self._storage_options = options.storage_options
-        # Whether the result has a row for each class. An average over them has not.
-        self.by_class = options.classes is not None and options.classes is not False
-        if options.classes is not None and options.classes is not False:
-            classes = classes_of(self.rules, options.classes, self.layout, self.source)
-            multi_label = self.layout.dtypes["label"].is_nested()
-            self.rules = replace(self.rules, classes=classes, multi_label=multi_label)
-        self._check_columns()
+        if options.classes is None or options.classes is False:
+            return rules
+        classes = classes_of(rules, options.classes, self.layout, self.source)
+        return replace(rules, classes=classes, multi_label=self.layout.dtypes["label"].is_nested())
 
     def _named_slices(self, groupings: list[list[pl.Expr]]) -> dict[str | None, list[str]]:
         """The keys of each slice by its name. A call with no slices has one, named None."""

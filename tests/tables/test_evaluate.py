@@ -1,6 +1,7 @@
 """The shape of result tables, slices, thresholds and calibration."""
 
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ import pytest
 from sklearn.calibration import calibration_curve
 
 import plmetrics as plm
-from tests.support import assert_same, scored
+from tests.support import assert_same, scored, small_parts
 
 DF = scored()
 evaluate = partial(plm.evaluate, label="y", scores=["b", "a"])
@@ -111,3 +112,52 @@ def test_a_bin_holds_its_lower_edge_and_the_last_holds_one():
     assert table["bin", "n"].rows() == [(index, 1 + (index == 9)) for index in range(10)]
     with pytest.raises(plm.InputError, match=r"outside \[0, 1\]"):
         plm.calibration(df.with_columns(pl.col("s") * 2), label="y", scores="s")
+
+
+@pytest.mark.parametrize("memory", [150, 10_000])
+def test_frequency_weights_count_the_cases_that_rows_stand_for(memory):
+    rows = DF.with_columns(a=pl.when(pl.col("id") % 7 > 0).then("a"))
+    repeated = rows.gather(np.repeat(np.arange(rows.height), rows["k"]))
+    options = {"by": "g", "missing": "drop", "metrics": ["roc_auc", "recall"]}
+    with small_parts(memory):
+        table = evaluate(rows, weight="k", weight_kind="frequency", **options)
+    assert_same(table, evaluate(repeated, **options))
+
+
+@pytest.mark.parametrize("column", ["y", "a", "w"])
+@pytest.mark.parametrize("lower", [False, True])
+def test_one_chunk_with_a_missing_value_agrees_with_the_others(column, lower):
+    rows = DF.with_columns(pl.when(pl.col("id") != 590).then(column))
+    options = {"by": "g", "weight": "w", "threshold": 0.5, "lower_is_positive": lower}
+    right = evaluate(rows, missing="drop", **options)
+    with small_parts(100):
+        assert_same(evaluate(rows, missing="drop", **options), right)
+
+
+@pytest.mark.parametrize("keyword", ["slices", "by", "scores"])
+def test_an_endless_list_is_refused(keyword):
+    with pytest.raises(plm.InputError, match=f"`{keyword}` has more than"):
+        evaluate(DF, **{keyword: repeat("a")})
+
+
+def test_each_slice_is_null_in_the_keys_of_the_others():
+    keys = [(pl.col("id") % size).alias(f"mod{size}") for size in range(2, 7)]
+    table = evaluate(DF, scores="a", slices=keys)
+    for size in range(2, 7):
+        assert table[f"mod{size}"].drop_nulls().to_list() == list(range(size))
+        assert table.drop_nulls(f"mod{size}")["slice"].unique().item() == f"mod{size}"
+
+
+VERBS = ["evaluate", "curves", "operating_point", "calibration", "gains", "compare", "fairness"]
+
+
+@pytest.mark.parametrize("verb", [*VERBS, "monitor", "weak_slices"])
+@pytest.mark.parametrize(("typed", "meant"), [("score", "scores"), ("sample_weight", "weight")])
+def test_a_near_miss_of_a_keyword_gets_the_right_name(verb, typed, meant):
+    with pytest.raises(TypeError, match=f"no keyword '{typed}'. Did you mean '{meant}'"):
+        getattr(plm, verb)(DF, "y", **{typed: "a"})
+
+
+def test_a_verb_that_needs_a_label_says_so():
+    with pytest.raises(plm.InputError, match="`label` is missing"):
+        evaluate(DF, label=None)

@@ -13,6 +13,7 @@ from plmetrics.inference import paired
 from plmetrics.inference.clusters import sum_by_cluster
 from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence
+from plmetrics.inputs.rows import swap_models
 from plmetrics.metrics import Metric
 from plmetrics.metrics.threshold import PREVALENCE
 from plmetrics.tables.job import Job
@@ -90,9 +91,8 @@ def range_of(metric: Metric) -> tuple[float, float]:
 
 
 def as_baseline(pair: Block) -> Block:
-    """A block of two models, with the baseline's columns in the place of the other's."""
-    renamed = pl.col("^baseline_.*$").name.replace("baseline_", "")
-    return pair.map(lambda rows: rows.with_columns(renamed))
+    """A block of two models, with the baseline's columns in the place of the model's."""
+    return pair.map(swap_models)
 
 
 def count_clusters(block: Block) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -87,6 +87,12 @@ class ClassValues:
             return np.clip((weights * values).sum(axis=0) / weights.sum(axis=0), *range_of(metric))
 
     @property
+    def rows(self) -> Floats:
+        """The number of rows in each group, each of which is in every class."""
+        rows: Floats = np.rint(self.column("n").sum(axis=0) / self.terms.classes)
+        return rows
+
+    @property
     def prevalence(self) -> Floats:
         """The share of positives among the rows of all classes."""
         positives, negatives = self.column("P").sum(axis=0), self.column("N").sum(axis=0)
@@ -96,8 +102,7 @@ class ClassValues:
 
     def sizes(self, metrics: Sequence[Metric]) -> dict[str, Floats]:
         """The rows, the positives of all classes, and how many classes some metric skips."""
-        classes = self.terms.classes
-        rows = np.rint(self.column("n").sum(axis=0) / classes)
+        rows = self.rows
         is_skipped = np.zeros((len(self.terms), len(rows)), bool)
         if self.terms.average != "micro":
             for metric in metrics:
@@ -105,6 +110,14 @@ class ClassValues:
         return {
             "n": rows,
             "positives": self.column("positives").sum(axis=0),
-            "groups": np.full_like(rows, classes),
+            "groups": np.full_like(rows, self.terms.classes),
             "groups_excluded": is_skipped.sum(axis=0),
         }
+
+
+class Error(NamedTuple):
+    """For each group, the error of one model's average or of the difference between two."""
+
+    se: Floats
+    freedom: Floats
+    sum_se: Floats  # Of the sum of the two, which a metric with an ideal value needs.

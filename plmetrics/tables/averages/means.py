@@ -1,4 +1,8 @@
-"""Weighted means and their standard errors, from rows that come a frame at a time."""
+"""Weighted means and their standard errors, from rows that come a frame at a time.
+
+As for any ratio of sums, the variance of m = sum(w v) / sum(w) is sum(w^2 (v - m)^2) / sum(w)^2,
+here times g / (g - 1) for g effective groups.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,8 +1,7 @@
 """Averages over the groups of a key, such as users or folds, which are the independent units.
 
-The average of values v with shares w is m = sum(w v) / sum(w). As for any ratio of sums, its
-variance is sum(w^2 (v - m)^2) / sum(w)^2, here times g / (g - 1) for g effective groups. With
-equal shares that is the usual variance of a mean, and the interval is Student's.
+The average of values v with shares w is m = sum(w v) / sum(w). With equal shares its standard
+error is that of any mean, and its interval and test are Student's.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -117,8 +116,7 @@ class OverKey(Averager):
                 key for key in self.job.keys_of(name) if not (plan.all_models and key == "model")
             ]
             means = WeightedMeans([*keys, "class", "model", "baseline", "metric"], values, spreads)
-            # Standing before `model`, the key leaves each segment's rows in one run.
-            finer = sorted([*keys, self.key], key=lambda key: key == "model")
+            finer = [self.key, *keys]
             for frame in rows.segments(finer, plan, name):
                 means.add(frame)
             if (table := means.totals()) is None:
