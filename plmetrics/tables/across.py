@@ -11,6 +11,7 @@ from plmetrics.inference.unpaired import unpaired_tests
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import as_value_of
 from plmetrics.tables import reference
+from plmetrics.tables.averages import Averager
 from plmetrics.tables.job import Job
 from plmetrics.tables.reference import REFERENCE
 from plmetrics.tables.running import Rows
@@ -19,8 +20,20 @@ from plmetrics.tables.running import Rows
 Tester = Callable[[Rows], Iterator[pl.DataFrame]]
 
 
-def unpaired_tester(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester, pl.DataType]:
+def unpaired_tester(
+    job: Job, baseline: Any, rule: VerdictRule, averager: Averager
+) -> tuple[Tester, pl.DataType]:
     """Check the call, and give the way to run its tests and the dtype of their `baseline`."""
+    if averager.spans_segments:
+        raise InputError(
+            "`across` cannot compare averages over a key. Leave out `average` and `average_over`; "
+            "to pool that key's rows, name it in `cluster` and not in `by`."
+        )
+    if averager.columns and rule.confidence.clustered:
+        raise InputError(
+            "`across` cannot compare averages over classes with `cluster`. Leave out `average`, to "
+            "compare each class."
+        )
     reference.refuse_counts(rule.metrics)
     reference.check_reference(job, "baseline")
     key, by_condition = job.layout.names["inner"], isinstance(baseline, pl.Expr)
@@ -40,7 +53,7 @@ def unpaired_tester(job: Job, baseline: Any, rule: VerdictRule) -> tuple[Tester,
             rows = reference.with_reference(rows, pl.col("inner").eq_missing(shown))
 
         for name in job.slices:
-            table = reference.beside_reference(rows, name, rule, compared=~REFERENCE)
+            table = reference.beside_reference(rows, name, rule, averager, compared=~REFERENCE)
             if table is not None:
                 table = table.with_columns(
                     baseline=shown, extra_variance=0.0, freedom=student.NORMAL

@@ -1,6 +1,7 @@
 """`compare`: tests of models against a baseline model, or against themselves on other rows."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -103,19 +104,17 @@ def compare(
         raise InputError(
             "`id` pairs the rows of two models, and `across` pairs none. Leave it out."
         )
-    if across is not None and (average or average_over):
-        raise InputError("`across` compares no averages. Leave out `average` and `average_over`.")
     condition = baseline if isinstance(baseline, pl.Expr) else None
     job = Job(Options.among(locals()), {"id": id, "reference": condition}, inner_key=across)
     job.require(rule.metrics, threshold, intervals=True)
-    averager = averager_for(job, average, average_over)
+    averager = replace(averager_for(job, average, average_over), margin=rule.least_difference)
 
     row_bytes = averager.row_bytes(rule.metrics, rule.confidence)
     if across is None:
         tests, baseline_dtype = paired_tester(job, baseline, rule, averager)
         row_bytes += _PAIRED_ROW_BYTES * len(rule.metrics)
     else:
-        tests, baseline_dtype = unpaired_tester(job, baseline, rule)
+        tests, baseline_dtype = unpaired_tester(job, baseline, rule, averager)
 
     def produce(rows: Rows) -> Iterator[pl.DataFrame]:
         if frames := list(tests(rows)):

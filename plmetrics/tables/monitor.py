@@ -17,6 +17,7 @@ from plmetrics.inference.unpaired import unpaired_tests
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics import parse_metrics
+from plmetrics.tables.averages import Averager
 from plmetrics.tables.columns import size_columns
 from plmetrics.tables.drift import stability_indices
 from plmetrics.tables.job import Job
@@ -128,9 +129,9 @@ def monitor(
 
 def _monitor_slice(rows: Rows, name: str | None, rule: VerdictRule) -> pl.DataFrame:
     keys = rows.job.keys_of(name)
-    table = beside_reference(rows, name, rule)
+    table = beside_reference(rows, name, rule, Averager(rows.job))
     assert table is not None
-    drift = gathered(rows, keys, Plan(stability_indices, needs_sort=True))
+    drift = gathered(rows, name, keys, Plan(stability_indices, needs_sort=True))
     table = joined(table, drift, ["psi", "is_reference"])
     series, _ = number_groups(table.select(*dict.fromkeys([*keys, "model", "metric"])))
     table = table.with_columns(

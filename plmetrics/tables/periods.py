@@ -1,7 +1,7 @@
 """Dividing time into the periods that `monitor` follows."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import datetime, time, timedelta
 
 import polars as pl
 
@@ -10,6 +10,8 @@ from plmetrics.execution import queries
 from plmetrics.inputs.values import Missing, is_missing
 
 _TIME = pl.col("inner")
+# A moment at which no period starts, to try `every` on.
+_PROBE = datetime(2001, 2, 3, 23, 59, 59, 999_999)
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,15 @@ class Periods:
                 "divide into periods. Convert it to dates, or set `every` to None to make each of "
                 "its values a period."
             )
-        if not _is_length(self.every):
+        start = _start_of_probe(self.every)
+        if start is None:
             raise InputError(
                 f"`every` is {self.every!r}. Use a length such as '6h', '1d', '1w' or '1mo'."
+            )
+        if self.dtype == pl.Date and start.time() != time(0):
+            raise InputError(
+                f"`every` is {self.every!r}, and the time column {self.name!r} has only dates. Use "
+                "whole days, such as '1d'."
             )
 
     def assign(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -56,11 +64,13 @@ class Periods:
         return pl.lit(last).first() >= _TIME
 
 
-def _is_length(every: object) -> bool:
+def _start_of_probe(every: object) -> datetime | None:
+    """Where the period of `_PROBE` starts, or None if `every` is no length of time."""
     if not isinstance(every, str | timedelta):
-        return False
+        return None
     try:
-        pl.Series([date(2000, 1, 1)]).dt.truncate(every)
+        start: datetime = pl.Series([_PROBE]).dt.truncate(every).item()
     except pl.exceptions.PolarsError:
-        return False
-    return True
+        return None
+    # A length of zero leaves each moment a period of its own.
+    return start if start < _PROBE else None

@@ -10,22 +10,23 @@ from functools import partial
 
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Plan, Work, within
+from plmetrics.counts.blocks import Block, Plan, Work
 from plmetrics.counts.groups import number_column
+from plmetrics.counts.routes import within
 from plmetrics.errors import InputError
 from plmetrics.execution.chunks import Chunks
-from plmetrics.inference.estimates import estimate
 from plmetrics.inference.linked import Linked, estimate_linked
 from plmetrics.inference.settings import SUFFIXES, Confidence
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.metrics import Metric
+from plmetrics.tables.averages import Averager
 from plmetrics.tables.job import Job, needs_label
 from plmetrics.tables.models import numbered
 from plmetrics.tables.planning import plan_for
 from plmetrics.tables.running import Rows
 
 REFERENCE = pl.col("reference")
-_SIZES = pl.col("^(n|positives|clusters)$")
+_SIZES = pl.col("^(n|positives|clusters|groups|groups_excluded)$")
 _ENDINGS = ("", *SUFFIXES)
 
 
@@ -70,9 +71,11 @@ def require_reference(rows: Rows, keyword: str) -> None:
         )
 
 
-def gathered(rows: Rows, keys: list[str], plan: Plan) -> pl.DataFrame | None:
+def gathered(
+    rows: Rows, slice_name: str | None, keys: list[str], plan: Plan
+) -> pl.DataFrame | None:
     """Run a plan on the segments of some keys, and give all its results, if there are any."""
-    frames = list(rows.segments(keys, plan))
+    frames = list(rows.segments(keys, plan, slice_name))
     return pl.concat(frames, how="diagonal_relaxed") if frames else None
 
 
@@ -92,27 +95,34 @@ def keys_with_inner(job: Job, slice_name: str | None) -> list[str]:
 
 
 def beside_reference(
-    rows: Rows, slice_name: str | None, rule: VerdictRule, compared: pl.Expr | None = None
+    rows: Rows,
+    slice_name: str | None,
+    rule: VerdictRule,
+    averager: Averager,
+    compared: pl.Expr | None = None,
 ) -> pl.DataFrame | None:
     """Give a row for each segment, `inner` value, model and metric, of all rows or the `compared`.
 
     It has the sizes, and what `unpaired_tests` reads of the two estimates.
     """
     job, keys = rows.job, rows.job.keys_of(slice_name)
-    dtype = job.layout.dtypes["inner"]
-    work = _Work(list(rule.metrics), rule.confidence, job.rules.late_labels, compared, dtype)
+    work = _Work(averager, list(rule.metrics), rule.confidence, compared)
 
     def only(condition: pl.Expr | None) -> Rows:
         return rows.replaced(rows.chunks.map(partial(_filtered, condition=condition)))
 
-    table = gathered(only(compared), keys_with_inner(job, slice_name), work.plan(work.estimates))
+    table = gathered(
+        only(compared), slice_name, keys_with_inner(job, slice_name), work.plan(work.estimates)
+    )
     if table is None:
         return None
-    baseline = gathered(only(REFERENCE), keys, work.plan(work.reference_estimates))
+    baseline = gathered(only(REFERENCE), slice_name, keys, work.plan(work.reference_estimates))
     table = joined(table, baseline, [f"baseline_value{suffix}" for suffix in _ENDINGS])
     correlations = None
     if rule.confidence.clustered:
-        correlations = gathered(rows, keys, replace(work.plan(work.correlations), measures=()))
+        correlations = gathered(
+            rows, slice_name, keys, replace(work.plan(work.correlations), measures=())
+        )
     return joined(table, correlations, ["correlation"]).with_columns(
         slice=pl.lit(slice_name, pl.String)
     )
@@ -126,21 +136,20 @@ def _filtered(rows: pl.DataFrame, condition: pl.Expr | None) -> pl.DataFrame:
 class _Work:
     """The work on a block of one model's rows. Each method yields a frame for each metric."""
 
+    averager: Averager
     metrics: list[Metric]
     confidence: Confidence
-    late_labels: bool
     compared: pl.Expr | None
-    inner_dtype: pl.DataType
 
     def plan(self, work: Work) -> Plan:
-        plan = plan_for(work, self.metrics, self.confidence)
-        return replace(plan, measures=()) if self.late_labels else plan
+        plan = self.averager.plan(work, self.metrics, self.confidence)
+        return replace(plan, measures=()) if self.averager.job.rules.late_labels else plan
 
     def estimates(self, block: Block) -> Iterator[pl.DataFrame]:
         tables: dict[Metric, pl.DataFrame] = {}
         for usable, metrics in self._usable_rows(block):
             tables |= dict.fromkeys(
-                metrics, numbered(estimate(usable, metrics, self.confidence)[0])
+                metrics, numbered(self.averager.estimate(usable, metrics, self.confidence))
             )
         for metric in self.metrics:
             figures = {f"value{suffix}": pl.col(metric.name + suffix) for suffix in _ENDINGS}
@@ -159,7 +168,7 @@ class _Work:
                 usable.map(partial(_filtered, condition=self.compared)), ["inner"], plan
             )
             pooled = work(usable.map(partial(_filtered, condition=REFERENCE)))
-            frames = _as_one_table(pooled, compared, self.inner_dtype)
+            frames = _as_one_table(pooled, compared, self.averager.job.layout.dtypes["inner"])
             linked = Linked.collect(frames, ["group", "inner", "pooled"], block.rows.runner)
 
             # The pooled reference of each group stands first, so its row number is the group's.
@@ -172,7 +181,7 @@ class _Work:
 
     def _usable_rows(self, block: Block) -> Iterator[tuple[Block, list[Metric]]]:
         """Pair the metrics with their rows. A row that awaits its label has a selection rate."""
-        if not self.late_labels:
+        if not self.averager.job.rules.late_labels:
             yield block, self.metrics
             return
         if labelled := [metric for metric in self.metrics if needs_label(metric)]:

@@ -24,7 +24,14 @@ def test_holm_adjusts_each_family_apart_and_skips_nulls():
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "brier"])
-@pytest.mark.parametrize("sides", [{"scores": ["a", "c"]}, {"scores": "mixed", "across": "sex"}])
+@pytest.mark.parametrize(
+    "sides",
+    [
+        {"scores": ["a", "c"]},
+        {"scores": ["a", "c"], "by": "k", "average_over": "k"},
+        {"scores": "mixed", "across": "sex"},
+    ],
+)
 def test_a_verdict_changes_where_the_margin_passes_a_bound(metric, sides):
     df = scored(3000).with_columns(mixed=pl.when(sex="F").then("a").otherwise("c"))
     call = partial(compare, df, metrics=metric, **sides)

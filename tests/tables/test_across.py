@@ -99,6 +99,16 @@ def test_clusters_on_both_sides_make_it_a_paired_test(method):
     assert (unlinked["se"] > 5 * paired["se"]).all()
 
 
+@pytest.mark.parametrize("average", [None, "macro"])
+def test_classes_and_their_average_are_compared(average):
+    df = scored().with_columns(y=pl.col("k") % 3, a=pl.concat_arr("a", "b", "c"))
+    options = {"classes": True, "average": average}
+    table = across(df, across="sex", **options)
+    women, men = plm.evaluate(df, "y", "a", by="sex", ci=0.95, **options).partition_by("sex")
+    np.testing.assert_allclose(table["difference"], men["roc_auc"] - women["roc_auc"])
+    np.testing.assert_allclose(table["se"], np.hypot(men["roc_auc_se"], women["roc_auc_se"]))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -108,6 +118,7 @@ def test_clusters_on_both_sides_make_it_a_paired_test(method):
         ({"baseline": pl.col("k") > 1, "across": None, "scores": ["a", "b"]}, "needs `across`"),
         ({"metrics": "tp"}, "is a count"),
         ({"id": "id"}, "pairs none"),
+        ({"by": "sex", "average_over": "sex"}, "averages over a key"),
         ({"by": "g"}, "'g'"),
         ({"across": ["g", "sex"]}, "2 columns"),
     ],

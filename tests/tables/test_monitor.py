@@ -201,6 +201,7 @@ def test_missing_scores_and_times_can_be_dropped():
         ({"every": "daily"}, "`every` is 'daily'"),
         ({"every": "0d"}, "`every` is '0d'"),
         ({"every": "-1d"}, "`every` is '-1d'"),
+        ({"every": "6h"}, "has only dates"),
         ({"every": 7}, "`every` is 7"),
         ({"time": None}, "`time`"),
         ({"time": pl.col("day").shift()}, "'day' has missing values"),

@@ -1,7 +1,7 @@
 """What `evaluate` and `compare` ask of an average, as it is answered when there is none."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -30,6 +30,8 @@ class Averager:
     """Measures and compares with no average. Subclasses reduce over classes or a key."""
 
     job: Job
+    # The size that a test must show its difference to exceed.
+    margin: float = field(default=0.0, kw_only=True)
 
     @property
     def columns(self) -> dict[str, pl.DataType]:
@@ -62,7 +64,7 @@ class Averager:
 
     def differences(self, pair: Block, metrics: list[Metric], confidence: Confidence) -> Frames:
         """For each metric, give a row for each group of a block of two models."""
-        return paired.differences(pair, metrics, confidence)
+        return paired.differences(pair, metrics, confidence, self.margin)
 
     def estimates_of(
         self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence | None

@@ -81,7 +81,7 @@ class OverClasses(Averager):
                 np.ptp(range_of(metric)),
             )
             with np.errstate(all="ignore"):
-                test = t_test(*averages, se, freedom, float(span), confidence)
+                test = t_test(*averages, se, freedom, float(span), confidence, self.margin)
             columns = model.sizes([metric]) | clusters | test | {"sum_se": sum_se}
             yield pl.DataFrame(columns, nan_to_null=True)
 
