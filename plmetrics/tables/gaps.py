@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from plmetrics.errors import InputError, check_count, unknown
-from plmetrics.execution.queries import lazily
+from plmetrics.execution.lazy import lazily
 from plmetrics.inputs.values import column
 from plmetrics.metrics import find_definition
 from plmetrics.tables.gap_keys import segment_keys, split_keys

@@ -12,9 +12,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Plan, within
+from plmetrics.counts.blocks import Block, Plan
 from plmetrics.counts.measure import measure, values_of
 from plmetrics.counts.ranking import rank
+from plmetrics.counts.routes import within
 from plmetrics.counts.totals import ROW, sum_rows, weighted
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import areas, formulas

@@ -17,7 +17,7 @@ from plmetrics.tables.slice_search.quantiles import Distribution
 from plmetrics.tables.slice_search.split_points import as_fractions, as_sortable, quantile_splits
 from plmetrics.tables.slice_search.sql import SqlColumn
 
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
+_TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)
 
 
 class Feature(Protocol):
@@ -144,7 +144,8 @@ def is_binned(dtype: pl.DataType) -> bool:
 
 def check_dtype(column: SqlColumn) -> None:
     """Refuse a feature on which there can be no condition."""
-    if not is_binned(column.dtype) and column.dtype not in (*_TEXT, pl.Boolean, pl.Binary, pl.Null):
+    is_category = isinstance(column.dtype, (*_TEXT, pl.Boolean, pl.Binary))
+    if not (is_category or is_binned(column.dtype)):
         raise InputError(
             f"The feature {column.name!r} has dtype {column.dtype}. Give `features` only text, "
             "Booleans, numbers, dates and times, or an expression that makes one of those."
@@ -187,7 +188,7 @@ def _splits(
 
 
 def _as_category(key: str, dtype: pl.DataType) -> pl.Expr:
-    return pl.col(key).cast(pl.String) if dtype in (*_TEXT, pl.Null) else pl.col(key)
+    return pl.col(key).cast(pl.String) if isinstance(dtype, _TEXT) else pl.col(key)
 
 
 def frequent_values(block: Block, keys: list[pl.Expr], min_positives: int) -> pl.DataFrame:
