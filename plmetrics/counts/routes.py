@@ -187,7 +187,9 @@ def _run_by_ranges(
     if runner.client is None:
         # Hashing so many keys takes about as much memory as a second task.
         runner = replace(runner, threads=1)
-    needed = replace(rows, runner=runner).map(lambda chunk: chunk.select(values, *keys))
+    needed = replace(rows, runner=runner).map(
+        lambda chunk: chunk.select(values).with_columns(chunk[keys])
+    )
     ranges = partition_by_range(needed, keys, key_rows and replace(key_rows, runner=runner))
     work = partial(each_block, keys=keys, values=values, weighting=weighting, plan=plan)
     return _each_partition(runner, [(part, work) for part in ranges])

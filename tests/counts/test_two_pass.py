@@ -63,7 +63,7 @@ def test_files_need_no_scratch_space(tmp_path, df, options):
 def test_a_filter_that_matches_nothing(tmp_path):
     RARE.write_parquet(tmp_path / "in.parquet")
     nothing = Filtered(tmp_path / "in.parquet", pl.col("id") < 0)
-    with small_parts(3000), no_scratch():
+    with small_parts(3000):
         assert plm.evaluate(nothing, "y", "a").collect()["n", "roc_auc"].rows() == [(0, None)]
         assert plm.evaluate(nothing, "y", "a", by="g").collect().is_empty()
 

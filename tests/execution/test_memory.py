@@ -1,7 +1,7 @@
 """The memory limit, and what happens when a job cannot go on."""
 
-import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,36 +11,34 @@ import pytest
 from polars.io.plugins import register_io_source
 
 import plmetrics as plm
+from benchmarks.memory import ALLOWED, CASES, File
 from plmetrics.counts.table import CountTable
 from plmetrics.execution import memory
 from plmetrics.metrics import parse_metrics
 from tests.support import assert_same, scored, small_parts
 
-PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
-
-
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    """Files that take over a gigabyte to evaluate in memory."""
-    path, rng, rows = (
-        tmp_path_factory.mktemp("large") / "in.parquet",
-        np.random.default_rng(0),
-        10**6,
-    )
-    columns = {"y": rng.random(rows) < 0.5, "s": rng.random(rows), "g": rng.integers(0, 99, rows)}
-    pl.DataFrame(columns).write_parquet(path)
-    return [str(path)] * 16
+# A few cases of the sweep, on files that take several times the limit to evaluate in memory.
+SMALLER = {
+    "one group": File(5_000_000, models=1),
+    "rare positives": File(5_000_000, 0.01, models=1),
+    "curves": File(5_000_000, models=1),
+    "2 million keys of 200 bytes": File(600_000, groups=600_000, key_bytes=200),
+}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize(
-    "call", ["evaluate(**o)", "evaluate(by='g', weight='s', **o)", "curves(by='g', **o)"]
+    "case", [case for case in CASES if case.name in SMALLER], ids=lambda case: case.name
 )
-def test_the_peak_stays_near_the_limit(large, call, tmp_path):
-    options = {"data": large, "label": "y", "scores": "s", "memory_limit": "400MB"}
-    code = f"import plmetrics as plm; o = {options}; plm.{call}.sink_parquet('out'); {PEAK}"
-    peak = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
-    assert int(peak) * 1024 < 1.25 * 400e6
+def test_the_peak_stays_near_the_limit(case, tmp_path_factory):
+    smaller = replace(case, file=SMALLER[case.name], limit=250)
+    assert smaller.peak(tmp_path_factory.getbasetemp()) <= ALLOWED
+
+
+def test_a_job_that_cannot_fit_is_refused_with_the_size_it_needs():
+    wide = pl.DataFrame({"y": [0, 1] * 500, **{f"s{index}": 0.5 for index in range(2000)}})
+    with pytest.raises(plm.InputError, match=r"needs '\d+MB'"):
+        plm.evaluate(wide, "y", pl.exclude("y"), memory_limit="150MB")
 
 
 def test_a_huge_row_group_is_read_by_pages(tmp_path, monkeypatch):
@@ -118,9 +116,17 @@ def test_bad_limits_are_refused_at_the_call(text, message):
                 "pod/job/memory.stat": "anon 1",
             },
         ),
+        ("0::/job", {"job/memory.max": "1000", "job/memory.stat": "anon 100\nshmem 200\nfile 900"}),
+        (
+            "0::/job",
+            {"job/memory.max": "max", "job/memory.high": "900", "job/memory.stat": "anon 200"},
+        ),
         (
             "3:cpu:/\n4:memory:/unseen",
-            {"memory/memory.limit_in_bytes": "1000", "memory/memory.stat": "total_rss 300"},
+            {
+                "memory/memory.limit_in_bytes": "1000",
+                "memory/memory.stat": "total_rss 250\ntotal_shmem 50",
+            },
         ),
     ],
 )
@@ -147,7 +153,7 @@ def test_a_scratch_folder_that_cannot_be_used_is_named(tmp_path):
 def test_counts_stay_right_past_32_bits():
     weights = {"gap": [5e9, 1, 3e9], "neg": [0.0, 0, 0], "pos": [2**32 + 1.0, 1, 0]}
     steps = CountTable(
-        {n: np.array(own) for n, own in weights.items()}, np.array([0]), integral=True
+        {n: np.array(values) for n, values in weights.items()}, np.array([0]), integral=True
     ).accumulated()
     assert (steps.totals["P"][0], steps.totals["N"][0]) == (2**32 + 2, 8 * 10**9 + 1)
     (misordered,) = steps.reduce(parse_metrics("roc_auc")[0].formula.terms).values()
