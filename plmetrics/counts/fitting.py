@@ -5,7 +5,8 @@ rows are. Each group's model is
 
     log odds = intercept + slope * (logit - centre)
 
-where `centre` is a logit among the group's, which keeps the two coefficients well conditioned.
+where `centre` is in the middle of the logits where the classes overlap, which keeps the two
+coefficients well conditioned.
 """
 
 from collections.abc import Callable, Iterable
@@ -82,8 +83,9 @@ def _fit(block: Block, term: FittedTerm, positives: Floats, negatives: Floats) -
     zeros, ones = np.zeros(block.groups), np.ones(block.groups)
     if free_slope:
         # Unless the classes' logits overlap, a steeper slope always fits better.
-        low, high = _overlap(block)
-        exists, centre = low < high, (low + high) / 2
+        least, greatest = _extreme_logits(block)
+        exists = (least[0] < greatest[1]) & (least[1] < greatest[0])
+        centre = (least.max(axis=0) + greatest.min(axis=0)) / 2
         start = _Model(np.log(positives / negatives), zeros, centre)
     else:
         exists, start = (positives > 0) & (negatives > 0), _Model(zeros, ones, zeros)
@@ -97,8 +99,8 @@ def _fit(block: Block, term: FittedTerm, positives: Floats, negatives: Floats) -
     }
 
 
-def _overlap(block: Block) -> tuple[Floats, Floats]:
-    """The greater of the two classes' least logits, and the lesser of their greatest."""
+def _extreme_logits(block: Block) -> tuple[Floats, Floats]:
+    """The least and the greatest logits, with a row for each label and a column for each group."""
 
     def extremes(rows: pl.DataFrame) -> pl.DataFrame:
         by_class = rows.lazy().group_by("group", pl.col("label").cast(pl.UInt8))
@@ -110,7 +112,7 @@ def _overlap(block: Block) -> tuple[Floats, Floats]:
         at = found["label"].to_numpy(), found["group"].to_numpy()
         least[at] = np.minimum(least[at], found["least"].to_numpy())
         greatest[at] = np.maximum(greatest[at], found["greatest"].to_numpy())
-    return least.max(axis=0), greatest.min(axis=0)
+    return least, greatest
 
 
 def _newton(

@@ -1,1 +1,1 @@
-"""Metrics as Polars expressions: the `Expr.metrics` namespace and its typed twins."""
+"""The metric functions: Polars expressions, the `Expr.metrics` namespace, and plain arrays."""

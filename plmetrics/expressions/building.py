@@ -1,131 +1,74 @@
-"""Turning a request for metrics into an expression that works in every Polars context.
+"""Choosing how to answer a request: with a value for arrays, and else with an expression.
 
-Metrics that are sums over rows become native aggregations. All others gather each group's rows
-into a list, and hand every group at once to the engine behind the verbs. NumPy and that engine
-are imported only when an expression runs, which keeps `import plmetrics` quick.
+An expression works in every Polars context. Metrics that are sums over rows become aggregations.
+All others gather each group's rows into a list, and hand every group at once to the engine behind
+the verbs. NumPy and that engine are imported only when they run, which keeps `import plmetrics`
+quick.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any
 
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.expressions.sums import summed
+from plmetrics.expressions.keywords import Column, Values
+from plmetrics.expressions.request import Request
 from plmetrics.inputs import values
-from plmetrics.inputs.values import Missing, Rules, Threshold
-from plmetrics.metrics import Metric
-from plmetrics.metrics.definition import RowTerm
-
-Column = str | pl.Expr
-Inputs = Sequence[tuple[pl.Expr, pl.DataType]]
+from plmetrics.native.rows import Given, Inputs
 
 
-class Options(TypedDict, total=False):
-    """The keywords of every metric expression."""
+def answer(request: Request, label: Values, score: Values) -> Any:
+    """An expression if the label and the score are columns, and the result if they are arrays."""
+    given = {"score": score, "label": label}
+    if request.weight is not None:
+        given["weight"] = request.weight
+    columns = {role: value for role, value in given.items() if isinstance(value, Column)}
+    if not columns:
+        from plmetrics.expressions.arrays import of_arrays
 
-    weight: Column | None
-    pos_label: Any
-    missing: Missing
+        return of_arrays(request, given)
+    if others := [role for role in given if role not in columns]:
+        raise InputError(
+            f"`{others[0]}` is a {type(given[others[0]]).__name__}, and `{next(iter(columns))}` is "
+            "a column. Use a column name or an expression for each, or an array for each."
+        )
+    exprs = {
+        role: values.column(column) if isinstance(column, str) else column
+        for role, column in columns.items()
+    }
+    if request.native:
+        from plmetrics.expressions.native import native_expression
 
-
-class ThresholdOptions(Options, total=False):
-    """The keywords of an expression that selects rows."""
-
-    threshold: Threshold | None
-
-
-def _for_each_score(
-    build: Callable[[Inputs, Rules], pl.Expr],
-    label: Column,
-    score: Column,
-    *,
-    weight: Column | None = None,
-    pos_label: Any = None,
-    missing: Missing = "raise",
-) -> pl.Expr:
-    """Build an expression for each score column, once the dtypes are known."""
-    given = {"score": score, "label": label} | ({} if weight is None else {"weight": weight})
-    for role, own in given.items():
-        if not isinstance(own, str | pl.Expr):
-            raise InputError(
-                f"`{role}` is a {type(own).__name__}. Use a column name or an expression."
-            )
-    unnamed = Rules("", (), None, pos_label, missing)
-
-    def resolved(inputs: Inputs) -> pl.Expr:
-        score, label, *weight = (expr.meta.output_name() for expr, _ in inputs)
-        rules = replace(unnamed, label=label, scores=(score,), weight=weight[0] if weight else None)
-        values.check_number_dtype("score", score, inputs[0][1])
-        for name in weight:
-            values.check_number_dtype("weight", name, inputs[2][1])
-        if pos_label is not None or inputs[1][1].is_nested():
-            values.check_label_dtype(rules, inputs[1][1])
-        return build(inputs, rules).alias(score)
-
-    columns = [values.column(own) if isinstance(own, str) else own for own in given.values()]
-    return pl.pipe_with_dtype(columns, resolved)
+        return native_expression(request, exprs)
+    # Polars calls this for each score column, once the dtypes are known.
+    return pl.pipe_with_dtype(list(exprs.values()), partial(_expression, request))
 
 
-def _gathered(
-    inputs: Inputs, compute: Callable[[Sequence[pl.Series]], pl.Series], dtype: pl.DataType
-) -> pl.Expr:
-    lists = [expr.implode() for expr, _ in inputs]
-    return pl.map_batches(lists, compute, dtype, is_elementwise=True)
+def typed_inputs(request: Request, columns: Sequence[Given]) -> Inputs:
+    """Check the dtypes of the score, the label and any weight."""
+    inputs = Inputs(request.rules(*(column.name for column in columns)), *columns)
+    for role, column in inputs.by_role.items():
+        assert column.dtype is not None
+        if role == "score":
+            values.check_score_dtype(inputs.rules, column.name, column.dtype)
+        elif role == "weight":
+            values.check_number_dtype(role, column.name, column.dtype)
+        elif request.pos_label is not None or column.dtype.is_nested() or column.dtype.is_object():
+            # Other labels are checked with their values, which the message can then show.
+            values.check_label_dtype(inputs.rules, column.dtype)
+    return inputs
 
 
-def metrics_expression(
-    label: Column,
-    score: Column,
-    metrics: Sequence[Metric],
-    *,
-    struct: bool,
-    threshold: Threshold | None = None,
-    **options: Any,
-) -> pl.Expr:
-    """One metric's value, or a struct of several."""
-    if not isinstance(threshold, Mapping | None):
-        values.as_threshold(threshold)
-    terms = [term for metric in metrics for term in metric.formula.terms]
-    additive = all(isinstance(term, RowTerm) and term.bins is None for term in terms)
+def _expression(request: Request, typed: Sequence[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
+    from plmetrics.expressions.lists import gathered
+    from plmetrics.expressions.sums import summed
 
-    def build(inputs: Inputs, rules: Rules) -> pl.Expr:
-        rules = rules.serving(metrics, threshold)
-        fields = {
-            metric.name: metric.dtype(weighted=rules.weight is not None) for metric in metrics
-        }
-
-        def finish(sums: Any) -> pl.Series:
-            from plmetrics.counts.measure import values_of
-
-            found = [own.cast(fields[own.name]) for own in values_of(metrics, sums)]
-            return pl.DataFrame(found).to_struct() if struct else found[0]
-
-        def compute(lists: Sequence[pl.Series]) -> pl.Series:
-            from plmetrics.expressions.lists import measure_lists
-
-            return finish(measure_lists(lists, rules, metrics))
-
-        dtype = pl.Struct(fields) if struct else fields[metrics[0].name]
-        if additive and (
-            inputs[1][1].is_numeric() or inputs[1][1] == pl.Boolean or rules.pos_label is not None
-        ):
-            return summed(inputs, rules, metrics, finish, dtype)
-        return _gathered(inputs, compute, dtype)
-
-    return _for_each_score(build, label, score, **options)
-
-
-def curve_expression(label: Column, score: Column, **options: Any) -> pl.Expr:
-    """A list of the curve's points."""
-
-    def build(inputs: Inputs, rules: Rules) -> pl.Expr:
-        from plmetrics.counts.curve import curve_schema
-        from plmetrics.expressions.lists import curves_of_lists
-
-        point = pl.Struct(curve_schema(weighted=rules.weight is not None))
-        return _gathered(inputs, partial(curves_of_lists, rules=rules), pl.List(point))
-
-    return _for_each_score(build, label, score, **options)
+    columns = [Given(expr.meta.output_name(), expr, dtype) for expr, dtype in typed]
+    inputs, (_, label_dtype) = typed_inputs(request, columns), typed[1]
+    is_label_usable = (
+        request.pos_label is not None or label_dtype.is_numeric() or label_dtype == pl.Boolean
+    )
+    build = summed if request.is_additive and is_label_usable else gathered
+    return build(request, inputs).alias(inputs.score.name)

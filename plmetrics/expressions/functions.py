@@ -1,106 +1,251 @@
-"""The typed twins of the `Expr.metrics` methods: label first, as in scikit-learn.
+"""A function for each metric, with the label first as in scikit-learn.
 
-Every public name here is exported from `plmetrics` and becomes a method of the namespace.
+Each is exported from `plmetrics`, and is also a method of the `Expr.metrics` namespace.
 """
 
-import typing as _t
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-import polars as _pl
+import polars as pl
 
-from plmetrics.expressions import building as _build
-from plmetrics.expressions import twins as _twins
-from plmetrics.metrics import definition as _metrics
+from plmetrics.errors import InputError
+from plmetrics.expressions.building import answer
+from plmetrics.expressions.keywords import Keywords, ThresholdKeywords, Values, metric_function
+from plmetrics.expressions.request import Request
+from plmetrics.metrics.definition import DEFINITIONS, default_metrics, parse_metric, parse_metrics
 
-roc_auc = _twins.plain("roc_auc")
-gini = _twins.plain("gini")
-average_precision = _twins.plain("average_precision")
-pr_auc = _twins.plain("pr_auc")
-average_precision_at_prevalence = _twins.parametric("average_precision_at_prevalence")
-partial_roc_auc = _twins.parametric("partial_roc_auc")
-ks = _twins.plain("ks")
-precision_at_recall = _twins.parametric("precision_at_recall")
-recall_at_precision = _twins.parametric("recall_at_precision")
-recall_at_fpr = _twins.parametric("recall_at_fpr")
-best_f1 = _twins.plain("best_f1")
-precision_at_top = _twins.parametric("precision_at_top")
-recall_at_top = _twins.parametric("recall_at_top")
-lift_at_top = _twins.parametric("lift_at_top")
-ndcg = _twins.parametric("ndcg")
-specificity_at_recall = _twins.parametric("specificity_at_recall")
-equal_error_rate = _twins.plain("equal_error_rate")
+NAMES = [*DEFINITIONS, "summary", "confusion_matrix", "curve"]
+if not TYPE_CHECKING:
+    __all__ = NAMES
 
-tp = _twins.selecting("tp")
-fp = _twins.selecting("fp")
-fn = _twins.selecting("fn")
-tn = _twins.selecting("tn")
-accuracy = _twins.selecting("accuracy")
-balanced_accuracy = _twins.selecting("balanced_accuracy")
-precision = _twins.selecting("precision")
-recall = _twins.selecting("recall")
-specificity = _twins.selecting("specificity")
-fpr = _twins.selecting("fpr")
-fnr = _twins.selecting("fnr")
-npv = _twins.selecting("npv")
-selection_rate = _twins.selecting("selection_rate")
-f1 = _twins.selecting("f1")
-f_beta = _twins.parametric("f_beta")
-mcc = _twins.selecting("mcc")
-cohen_kappa = _twins.selecting("cohen_kappa")
-jaccard = _twins.selecting("jaccard")
-informedness = _twins.selecting("informedness")
-lift = _twins.selecting("lift")
-lr_positive = _twins.selecting("lr_positive")
-lr_negative = _twins.selecting("lr_negative")
-net_benefit = _twins.selecting("net_benefit")
-
-brier = _twins.plain("brier")
-log_loss = _twins.plain("log_loss")
-ece = _twins.parametric("ece")
-observed_to_expected = _twins.plain("observed_to_expected")
-calibration_slope = _twins.plain("calibration_slope")
-calibration_intercept = _twins.plain("calibration_intercept")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Value = pl.Expr | float
 
 
+def _value(name: str, argument: object, label: Values, score: Values, keywords: Keywords) -> _Value:
+    """One metric's expression or value. `argument` is the value of its parameter, if it has one."""
+    parameter = DEFINITIONS[name].parameter
+    if parameter is not None and parameter.read(str(argument), f"`{parameter.name}`") is None:
+        raise InputError(
+            f"`{parameter.name}` is {argument!r}, and must be {parameter.valid}: for example "
+            f"{parameter.example}."
+        )
+    metric = parse_metric(name if parameter is None else f"{name}:{argument}")
+    value: _Value = answer(Request("value", [metric], **keywords), label, score)
+    return value
+
+
+def _documented(function: _Function, name: str | None = None) -> _Function:
+    """Give a function the name and the docstring of its metric."""
+    definition = DEFINITIONS[name or function.__name__]
+    function.__name__ = function.__qualname__ = definition.name
+    function.__doc__ = definition.formula.__doc__
+    if definition.parameter is not None:
+        parameter = definition.parameter
+        function.__doc__ = f"{function.__doc__}\n\n`{parameter.name}` is {parameter.valid}."
+    return function
+
+
+def _of_scores(name: str) -> "_OfScores":
+    def function(label: Values, score: Values, **keywords: Unpack[Keywords]) -> _Value:
+        return _value(name, None, label, score, keywords)
+
+    return _documented(function, name)
+
+
+def _of_selection(name: str) -> "_OfSelection":
+    def function(label: Values, score: Values, **keywords: Unpack[ThresholdKeywords]) -> _Value:
+        return _value(name, None, label, score, keywords)
+
+    return _documented(function, name)
+
+
+if TYPE_CHECKING:
+    from typing import Protocol
+
+    class _OfScores(Protocol):
+        def __call__(
+            self, label: Values, score: Values, **keywords: Unpack[Keywords]
+        ) -> _Value: ...
+
+    class _OfSelection(Protocol):
+        def __call__(
+            self, label: Values, score: Values, **keywords: Unpack[ThresholdKeywords]
+        ) -> _Value: ...
+
+
+roc_auc = metric_function(_of_scores("roc_auc"))
+gini = metric_function(_of_scores("gini"))
+average_precision = metric_function(_of_scores("average_precision"))
+pr_auc = metric_function(_of_scores("pr_auc"))
+ks = metric_function(_of_scores("ks"))
+best_f1 = metric_function(_of_scores("best_f1"))
+equal_error_rate = metric_function(_of_scores("equal_error_rate"))
+
+tp = metric_function(_of_selection("tp"))
+fp = metric_function(_of_selection("fp"))
+fn = metric_function(_of_selection("fn"))
+tn = metric_function(_of_selection("tn"))
+accuracy = metric_function(_of_selection("accuracy"))
+balanced_accuracy = metric_function(_of_selection("balanced_accuracy"))
+precision = metric_function(_of_selection("precision"))
+recall = metric_function(_of_selection("recall"))
+specificity = metric_function(_of_selection("specificity"))
+fpr = metric_function(_of_selection("fpr"))
+fnr = metric_function(_of_selection("fnr"))
+npv = metric_function(_of_selection("npv"))
+selection_rate = metric_function(_of_selection("selection_rate"))
+f1 = metric_function(_of_selection("f1"))
+mcc = metric_function(_of_selection("mcc"))
+cohen_kappa = metric_function(_of_selection("cohen_kappa"))
+jaccard = metric_function(_of_selection("jaccard"))
+informedness = metric_function(_of_selection("informedness"))
+lift = metric_function(_of_selection("lift"))
+lr_positive = metric_function(_of_selection("lr_positive"))
+lr_negative = metric_function(_of_selection("lr_negative"))
+net_benefit = metric_function(_of_selection("net_benefit"))
+
+brier = metric_function(_of_scores("brier"))
+log_loss = metric_function(_of_scores("log_loss"))
+observed_to_expected = metric_function(_of_scores("observed_to_expected"))
+calibration_slope = metric_function(_of_scores("calibration_slope"))
+calibration_intercept = metric_function(_of_scores("calibration_intercept"))
+
+
+@metric_function
+@_documented
+def average_precision_at_prevalence(
+    label: Values, score: Values, prevalence: float, **keywords: Unpack[Keywords]
+) -> _Value:
+    return _value("average_precision_at_prevalence", prevalence, label, score, keywords)
+
+
+@metric_function
+@_documented
+def partial_roc_auc(
+    label: Values, score: Values, max_fpr: float, **keywords: Unpack[Keywords]
+) -> _Value:
+    return _value("partial_roc_auc", max_fpr, label, score, keywords)
+
+
+@metric_function
+@_documented
+def precision_at_recall(
+    label: Values, score: Values, recall: float, **keywords: Unpack[Keywords]
+) -> _Value:
+    return _value("precision_at_recall", recall, label, score, keywords)
+
+
+@metric_function
+@_documented
+def recall_at_precision(
+    label: Values, score: Values, precision: float, **keywords: Unpack[Keywords]
+) -> _Value:
+    return _value("recall_at_precision", precision, label, score, keywords)
+
+
+@metric_function
+@_documented
+def recall_at_fpr(label: Values, score: Values, fpr: float, **keywords: Unpack[Keywords]) -> _Value:
+    return _value("recall_at_fpr", fpr, label, score, keywords)
+
+
+@metric_function
+@_documented
+def specificity_at_recall(
+    label: Values, score: Values, recall: float, **keywords: Unpack[Keywords]
+) -> _Value:
+    return _value("specificity_at_recall", recall, label, score, keywords)
+
+
+@metric_function
+@_documented
+def precision_at_top(
+    label: Values, score: Values, k: float | str, **keywords: Unpack[Keywords]
+) -> _Value:
+    return _value("precision_at_top", k, label, score, keywords)
+
+
+@metric_function
+@_documented
+def recall_at_top(
+    label: Values, score: Values, k: float | str, **keywords: Unpack[Keywords]
+) -> _Value:
+    return _value("recall_at_top", k, label, score, keywords)
+
+
+@metric_function
+@_documented
+def lift_at_top(
+    label: Values, score: Values, k: float | str, **keywords: Unpack[Keywords]
+) -> _Value:
+    return _value("lift_at_top", k, label, score, keywords)
+
+
+@metric_function
+@_documented
+def ndcg(label: Values, score: Values, k: int, **keywords: Unpack[Keywords]) -> _Value:
+    return _value("ndcg", k, label, score, keywords)
+
+
+@metric_function
+@_documented
+def f_beta(
+    label: Values, score: Values, beta: float, **keywords: Unpack[ThresholdKeywords]
+) -> _Value:
+    return _value("f_beta", beta, label, score, keywords)
+
+
+@metric_function
+@_documented
+def ece(label: Values, score: Values, bins: int = 10, **keywords: Unpack[Keywords]) -> _Value:
+    return _value("ece", bins, label, score, keywords)
+
+
+@metric_function
 def summary(
-    label: _build.Column,
-    score: _build.Column,
-    metrics: str | _t.Iterable[str] | None = None,
-    **options: _t.Unpack[_build.ThresholdOptions],
-) -> _pl.Expr:
-    """Compute a struct of several metrics from one sort. The defaults are `evaluate`'s.
+    label: Values,
+    score: Values,
+    metrics: str | Iterable[str] | None = None,
+    **keywords: Unpack[ThresholdKeywords],
+) -> pl.Expr | dict[str, float]:
+    """Compute several `metrics` from one sort, as a struct or a dict. The default is `evaluate`'s.
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [0.9, 0.4, 0.4, 0.2]})
         >>> df.select(plm.summary("y", "p", ["roc_auc", "recall"], threshold=0.5)).item()
         {'roc_auc': 0.875, 'recall': 0.5}
     """
-    names = _metrics.default_metrics(options.get("threshold")) if metrics is None else metrics
-    return _build.metrics_expression(
-        label, score, _metrics.parse_metrics(names), struct=True, **options
-    )
+    names = default_metrics(keywords.get("threshold")) if metrics is None else metrics
+    values: pl.Expr | dict[str, float]
+    values = answer(Request("struct", parse_metrics(names), **keywords), label, score)
+    return values
 
 
+@metric_function
 def confusion_matrix(
-    label: _build.Column, score: _build.Column, **options: _t.Unpack[_build.ThresholdOptions]
-) -> _pl.Expr:
-    """Compute a struct of `tp`, `fp`, `fn` and `tn`.
+    label: Values, score: Values, **keywords: Unpack[ThresholdKeywords]
+) -> pl.Expr | dict[str, float]:
+    """Compute `tp`, `fp`, `fn` and `tn`, as a struct or a dict.
 
     Examples:
-        >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [0.9, 0.4, 0.4, 0.2]})
-        >>> df.select(plm.confusion_matrix("y", "p", threshold=0.3)).item()
+        >>> plm.confusion_matrix([1, 0, 1, 0], [0.9, 0.4, 0.4, 0.2], threshold=0.3)
         {'tp': 2, 'fp': 1, 'fn': 0, 'tn': 1}
     """
-    return summary(label, score, ["tp", "fp", "fn", "tn"], **options)
+    cells: pl.Expr | dict[str, float]
+    cells = answer(
+        Request("struct", parse_metrics(["tp", "fp", "fn", "tn"]), **keywords), label, score
+    )
+    return cells
 
 
-def curve(
-    label: _build.Column, score: _build.Column, **options: _t.Unpack[_build.Options]
-) -> _pl.Expr:
-    """Compute one list of structs, with the columns of `curves`.
+@metric_function
+def curve(label: Values, score: Values, **keywords: Unpack[Keywords]) -> pl.Expr | pl.DataFrame:
+    """Compute the columns of `curves`, as one list of structs or a DataFrame.
 
     Examples:
-        >>> df = pl.DataFrame({"y": [1, 0, 1], "p": [0.9, 0.4, 0.4]})
-        >>> df.select(plm.curve("y", "p")).item().struct.field("recall").to_list()
+        >>> plm.curve([1, 0, 1], [0.9, 0.4, 0.4])["recall"].to_list()
         [0.0, 0.5, 1.0]
     """
-    return _build.curve_expression(label, score, **options)
+    points: pl.Expr | pl.DataFrame = answer(Request("curve", [], **keywords), label, score)
+    return points

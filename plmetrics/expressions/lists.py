@@ -1,64 +1,56 @@
-"""Handing groups that Polars has gathered into lists to the engine, all at once."""
+"""Expressions that have Polars gather each group's rows into lists."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.blocks import Block
-from plmetrics.counts.curve import curve_schema, each_curve
-from plmetrics.counts.measure import measure
-from plmetrics.counts.table import Columns
 from plmetrics.errors import InputError
-from plmetrics.execution.chunks import Chunks
+from plmetrics.execution.arrays import Ints
 from plmetrics.execution.sums import run_numbers
-from plmetrics.inputs.rows import clean, of_model
+from plmetrics.expressions.request import Request
+from plmetrics.expressions.results import result_dtype, results_of_rows
 from plmetrics.inputs.values import Rules
-from plmetrics.metrics import Metric
+from plmetrics.native.rows import Inputs
 
 
-def _block(lists: Sequence[pl.Series], rules: Rules) -> Block:
-    groups = 0 if any(own.is_empty() for own in lists) else max(map(len, lists))
-    lists = [own if len(own) == groups else own.new_from_index(0, groups) for own in lists]
-    if groups == 1 and not any(own.has_nulls() for own in lists):
-        columns = [own[0] for own in lists]
-        sizes = [np.array([len(own)]) for own in columns]
-    else:
-        columns = [own.explode(empty_as_null=False, keep_nulls=False) for own in lists]
-        sizes = [own.list.len().fill_null(0).to_numpy() for own in lists]
-    # A constant, such as a weight of `pl.lit(2)`, arrives as one value for each group.
-    size = next((own for own in sizes if (own != 1).any()), sizes[0])
-    group = pl.Series("group", run_numbers(size))
-    rows = [group]
-    for name, column, own in zip(("score0", "label", "weight"), columns, sizes, strict=False):
-        if own is not size and (own != size).any():
-            if (own != 1).any():
-                raise InputError(
-                    f"The score {rules.scores[0]!r}, label and weight have different lengths. "
-                    "Apply the same filter to each, or filter the frame."
-                )
-            column = column.gather(group)
-        rows.append(column.alias(name))
-    cleaned = of_model(clean(pl.DataFrame(rows), rules, group), 0)
-    return Block(Chunks.of(cleaned), pl.DataFrame(height=groups), rules.weighting)
+def gathered(request: Request, inputs: Inputs) -> pl.Expr:
+    """An aggregation that hands the lists of all groups to the engine in one call."""
+    lists = [column.expr.implode() for column in inputs.by_role.values()]
+    compute = partial(_results_of_lists, request, inputs.rules)
+    # Each list gives its own result, so Polars may pass any number of them at a time.
+    return pl.map_batches(lists, compute, result_dtype(request), is_elementwise=True)
 
 
-def measure_lists(lists: Sequence[pl.Series], rules: Rules, metrics: Sequence[Metric]) -> Columns:
-    """The metrics' terms, for each list of scores, labels and weights."""
-    block = _block(lists, rules)
-    if block.groups:
-        return measure(block, metrics).sums
-    return {name: np.empty(0) for metric in metrics for name in metric.reads}
+def _results_of_lists(request: Request, rules: Rules, lists: Sequence[pl.Series]) -> pl.Series:
+    # A constant, such as a weight of `pl.lit(2)`, arrives as one list of one value.
+    groups = 0 if any(series.is_empty() for series in lists) else max(map(len, lists))
+    flattened = [_flattened(series, groups) for series in lists]
+    varying = [sizes for _, sizes in flattened if (sizes != 1).any()]
+    group_sizes = varying[0] if varying else flattened[0][1]
+
+    group = pl.Series("group", run_numbers(group_sizes))
+    columns = [group]
+    for name, (values, sizes) in zip(("score0", "label", "weight"), flattened, strict=False):
+        if np.array_equal(sizes, group_sizes):
+            columns.append(values.alias(name))
+        elif (sizes == 1).all():
+            columns.append(values.gather(group).alias(name))
+        else:
+            raise InputError(
+                f"The score {rules.scores[0]!r}, label and weight have different lengths. "
+                "Apply the same filter to each, or filter the frame."
+            )
+    return results_of_rows(request, rules, pl.DataFrame(columns), groups)
 
 
-def curves_of_lists(lists: Sequence[pl.Series], rules: Rules) -> pl.Series:
-    """The curve of each list of scores, labels and weights."""
-    block, schema = _block(lists, rules), pl.Schema(curve_schema(weighted=rules.weight is not None))
-    if not block.groups:
-        return pl.Series(dtype=pl.List(pl.Struct(schema)))
-    (points,) = each_curve(block)
-    point = points.drop("group").cast(schema).to_struct("point")
-    if block.groups == 1:
-        return point.implode()
-    grouped = point.to_frame().group_by(points["group"].set_sorted(), maintain_order=True)
-    return grouped.agg("point")["point"]
+def _flattened(lists: pl.Series, groups: int) -> tuple[pl.Series, Ints]:
+    """The values of all groups' lists end to end, and how many each group has."""
+    if len(lists) != groups:
+        lists = lists.new_from_index(0, groups)
+    if groups == 1 and not lists.has_nulls():
+        values = lists[0]  # This spares two small queries, which cost as much as a small job.
+        return values, np.array([len(values)])
+    sizes = lists.list.len().fill_null(0).to_numpy()
+    return lists.explode(empty_as_null=False, keep_nulls=False), sizes

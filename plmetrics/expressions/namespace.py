@@ -1,14 +1,15 @@
 """The `Expr.metrics` namespace."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
 from plmetrics.expressions import functions
-from plmetrics.expressions.building import Column
+from plmetrics.expressions.keywords import Column
 
-FUNCTIONS = {name: own for name, own in vars(functions).items() if not name.startswith("_")}
+FUNCTIONS = {name: getattr(functions, name) for name in functions.NAMES}
 
 
 @pl.api.register_expr_namespace("metrics")
@@ -36,8 +37,12 @@ def _method(function: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
     def method(self: MetricsNamespace, label: Column, *args: Any, **keywords: Any) -> pl.Expr:
         return function(label, self._score, *args, **keywords)
 
-    method.__name__ = function.__name__
-    method.__doc__ = (function.__doc__ or "").partition("Examples:")[0].rstrip()
+    label, _score, *others = inspect.signature(function).parameters.values()
+    receiver = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    parameters = [receiver, label.replace(annotation=Column), *others]
+    method.__signature__ = inspect.Signature(parameters, return_annotation=pl.Expr)  # type: ignore[attr-defined]
+    method.__name__ = method.__qualname__ = function.__name__
+    method.__doc__ = (function.__doc__ or "").partition("Args:")[0].rstrip()
     return method
 
 

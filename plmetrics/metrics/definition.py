@@ -142,7 +142,7 @@ class Formula:
 class Parameter:
     """A metric's parameter: `parse` reads it from text, or gives `None` if it is not `valid`.
 
-    For a likely mistake, `parse` may raise an `InputError` that goes on from the metric's name.
+    For a likely mistake, `parse` may raise an `InputError` that goes on from a subject.
     """
 
     name: str
@@ -150,6 +150,15 @@ class Parameter:
     parse: Callable[[str], Any]
     example: str
     default: str | None = None
+
+    def read(self, text: str, subject: str) -> Any:
+        """The value that a text stands for, or `None`. `subject` starts any advice."""
+        try:
+            return self.parse(text)
+        except InputError as advice:
+            raise InputError(f"{subject} {advice}") from None
+        except ValueError:
+            return None
 
 
 @dataclass(frozen=True)
@@ -271,12 +280,7 @@ def parse_metric(asked: str, extra: tuple[str, ...] = ()) -> Metric:
         if colon:
             raise InputError(f"The metric {asked!r} takes no parameter. Ask for {name!r}.")
         return Metric(asked, definition, definition.formula())
-    try:
-        argument = parameter.parse(text if colon else parameter.default or "")
-    except InputError as advice:
-        raise InputError(f"The metric {asked!r} {advice}") from None
-    except ValueError:
-        argument = None
+    argument = parameter.read(text if colon else parameter.default or "", f"The metric {asked!r}")
     if argument is None:
         raise InputError(
             f"The metric {asked!r} needs its {parameter.name} after a colon, {parameter.valid}: "

@@ -97,7 +97,7 @@ def ndcg(k: int) -> Formula:
         depth = weight.clip(0, k)
         full_places = depth.floor()
         partial = (depth - full_places) / (full_places + 2).log(2)
-        return running_discounts.list.get(full_places.cast(pl.Int64)) + partial
+        return running_discounts.list.get(full_places.cast(pl.Int64, strict=False)) + partial
 
     # Each place of a tie holds the tie's share of positives (McSherry and Najork 2008).
     tie_gain = POS / (POS + NEG) * (discount_through(_THROUGH) - discount_through(_ABOVE))

@@ -17,6 +17,7 @@ from plmetrics.tables.columns import metric_columns, size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.models import numbered
+from plmetrics.tables.native import native_evaluate
 from plmetrics.tables.options import Average, Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.running import Table, table_by_segment, table_of
 from plmetrics.tables.verb import verb
@@ -48,6 +49,7 @@ def evaluate(
     pos_label: Any = None,
     lower_is_positive: Models | None = None,
     missing: Missing = "raise",
+    native: bool = False,
     memory_limit: str | int | None = None,
     executor: "Client | None" = None,
     scratch: str | Path | None = None,
@@ -68,6 +70,8 @@ def evaluate(
         ci: A level such as 0.95, which adds `<metric>_se`, `_lower` and `_upper`.
         ci_method: `"auto"` uses a formula where there is one, and else the bootstrap.
         resamples: The number of bootstrap resamples, which `seed` makes reproducible.
+        native: Build the table from built-in Polars expressions alone, so that Polars can explain,
+            optimise and serialise it.
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [0.9, 0.4, 0.4, 0.2]})
@@ -103,6 +107,9 @@ def evaluate(
 
     columns = size_columns(job) | averager.columns | {"prevalence": pl.Float64()}
     columns |= columns_of(wanted)
+    if native:
+        unsupported = {"ci": ci, "average": average, "average_over": average_over}
+        return native_evaluate(job, wanted, columns, **unsupported)
     if not averager.spans_segments:
         return table_by_segment(job, columns, plan(wanted), narrowed)
     produce = partial(
