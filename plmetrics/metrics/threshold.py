@@ -193,7 +193,7 @@ def _benefit(row: Row) -> pl.Expr:
     """A true positive gains 1, and a false positive loses the odds of the threshold."""
     has_odds = row.cutoff.is_between(0, 1, closed="left")
     gain = pl.when(row.label).then(1.0).otherwise(-row.cutoff / (1 - row.cutoff))
-    return pl.when(has_odds).then(gain * row.selected).otherwise(math.nan)
+    return pl.when(~has_odds).then(math.nan).otherwise(gain * row.selected)
 
 
 @metric("threshold", bounds=(-math.inf, 1))

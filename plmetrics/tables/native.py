@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from plmetrics.counts.curve import with_metrics
 from plmetrics.errors import InputError
 from plmetrics.inputs import vectors
 from plmetrics.inputs.scores import direction, threshold_of
 from plmetrics.inputs.values import MODEL_NAME, Rules
 from plmetrics.metrics import Metric
-from plmetrics.metrics.threshold import PREVALENCE, terms_from_cells
+from plmetrics.metrics.threshold import PREVALENCE
 from plmetrics.native.checks import Check, label_checks, passes, row_checks, score_checks
 from plmetrics.native.curve import curve_at_scores, curve_at_thresholds
 from plmetrics.native.rows import Given, Inputs, Scored, scored
@@ -66,11 +67,7 @@ def native_curves(
             stages = with_aggregations(stages, {"dropped": branch.sizes["dropped"]})
         curves = by_group(branch.frame, branch.keys, stages)
         cutoff = pl.col("threshold") if branch.rows.descending else 1 - pl.col("threshold")
-        # The rates are worked out in Float64, where products of counts cannot overflow.
-        points = curves.explode("point").unnest("point")
-        points = points.with_columns(pl.col("tp", "fp", "fn", "tn").cast(pl.Float64))
-        points = points.with_columns(terms_from_cells(metrics, cutoff))
-        return points.with_columns(metric.value for metric in metrics)
+        return with_metrics(curves.explode("point").unnest("point"), metrics, cutoff)
 
     return _assembled(job, columns, table)
 

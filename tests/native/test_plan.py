@@ -20,7 +20,9 @@ HOLED = DF.with_columns(
     pl.when(pl.col("id") % 5 > 0).then("sex"),
 )
 LONG = DF.unpivot(["a", "b"], index=["y", "g", "w"], variable_name="model")
-BY_REGION = pl.DataFrame({"g": ["east", "north", "south", "west"], "threshold": [0.2, 0.4, 0.5, 0.7]})
+BY_REGION = pl.DataFrame(
+    {"g": ["east", "north", "south", "west"], "threshold": [0.2, 0.4, 0.5, 0.7]}
+)
 
 JOBS = {
     "models and slices": (DF, {"by": "sex", "slices": [[], "g", ["g", "k"]]}),
