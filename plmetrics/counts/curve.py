@@ -4,7 +4,6 @@ A curve has a point for each step of the table, after an origin at which nothing
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -24,19 +23,9 @@ CELLS = ("tp", "fp", "fn", "tn")
 RATES = parse_metrics(["recall", "fpr", "precision"])
 
 
-@dataclass(frozen=True)
-class Points:
-    """Points of the curves, as arrays with one value for each."""
-
-    group: Ints
-    index: Ints  # Rises along a curve.
-    tp: Floats
-    fp: Floats
-
-
-# Numbers the stretches of a curve, given the totals of the groups. It never falls along a curve.
-Stretches = Callable[[Points, Columns], Array]
 Reduce = Callable[[pl.DataFrame], pl.DataFrame]
+# Chooses the steps of a part's table whose points are wanted.
+Keep = Callable[[Part, CountTable], Ints]
 
 
 def curve_schema(*, weighted: bool) -> dict[str, pl.DataType]:
@@ -83,38 +72,50 @@ def curve_points(
     return pl.DataFrame([pl.Series("group", group), thresholds, *cells, *rates])
 
 
+def threshold_of_origin(highest_score: Floats) -> Floats:
+    """A threshold that selects nothing. There is none above an infinite score."""
+    return np.where(highest_score == np.inf, np.nan, np.inf)
+
+
+def in_score_units(threshold: Floats, negated: Bools | None, sizes: Ints) -> Floats:
+    """Turn back, in place, the thresholds of the curves whose scores were negated."""
+    if negated is not None:
+        # Unlike a minus sign, a subtraction from zero never gives -0.0.
+        np.subtract(0.0, threshold, out=threshold, where=np.repeat(negated, sizes))
+    return threshold
+
+
+def weighty(block: Block) -> Block:
+    """Leave out the rows that weigh nothing, whose scores are no points."""
+    if not block.weights:
+        return block
+    return block.map(lambda rows: rows.filter(pl.col("weight") > 0))
+
+
 def each_curve(
+    block: Block, *, summed: Sequence[str] = (), reduce: Reduce | None = None
+) -> Iterator[pl.DataFrame]:
+    """Yield the whole curves of a block, part by part."""
+    return curves_by_part(weighty(block), summed=summed, reduce=reduce)
+
+
+def curves_by_part(
     block: Block,
     *,
-    stretches: Stretches | None = None,
+    keep: Keep | None = None,
     summed: Sequence[str] = (),
     reduce: Reduce | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """Yield the curves of a block, part by part.
+    """Yield the points of each part of the count table of all scores.
 
     Args:
         block: The rows of one model.
-        stretches: Keep only the origin, and the first point of each later stretch.
+        keep: The steps whose points are wanted beside the origins, if not all are.
         summed: Columns of the rows. Each point gets their sums over the rows that it selects.
         reduce: What to make of each part's points, in the task that computes them.
     """
-    if block.weights:
-        block = block.map(lambda rows: rows.filter(pl.col("weight") > 0))
-    return curves_of_all_rows(block, stretches=stretches, summed=summed, reduce=reduce)
-
-
-def curves_of_all_rows(
-    block: Block,
-    *,
-    stretches: Stretches | None = None,
-    summed: Sequence[str] = (),
-    reduce: Reduce | None = None,
-) -> Iterator[pl.DataFrame]:
-    """As `each_curve`, but a score has a point even if its rows weigh nothing."""
     ranking = rank(block, all_scores=True, keep_row_index=bool(summed))
-    work = partial(
-        _curve_of_part, negated=block.negated, stretches=stretches, summed=summed, reduce=reduce
-    )
+    work = partial(_curve_of_part, negated=block.negated, keep=keep, summed=summed, reduce=reduce)
     earlier = dict.fromkeys(summed, 0.0)
     for points, totals in ranking.compute(work):
         yield points.with_columns(pl.col(name) + total for name, total in earlier.items() if total)
@@ -124,7 +125,7 @@ def curves_of_all_rows(
 def _curve_of_part(
     part: Part,
     negated: Bools | None,
-    stretches: Stretches | None,
+    keep: Keep | None,
     summed: Sequence[str],
     reduce: Reduce | None,
 ) -> tuple[pl.DataFrame, Mapping[str, float]]:
@@ -133,10 +134,10 @@ def _curve_of_part(
     _check_distinct(table, part.above.threshold)
     # Point i has the counts of step i - 1. A group's closing step has no point, which leaves the
     # place of its first step to its origin.
-    if stretches is None:
+    if keep is None:
         kept, origins, sizes = None, table.starts, table.sizes
     else:
-        kept = np.union1d(table.starts, _entering_points(part, table, stretches))
+        kept = np.union1d(table.starts, keep(part, table) + 1)
         origins = np.searchsorted(kept, table.starts)
         sizes = run_lengths(origins, len(kept))
 
@@ -153,11 +154,8 @@ def _curve_of_part(
     tp = at_points(table.columns["tp"], part.above.tp, count)
     fp = at_points(table.columns["fp"], part.above.fp, count)
     scores = table.columns["threshold"]
-    # No threshold selects nothing where a score is infinite, so that origin's is missing.
-    threshold = at_points(scores, np.where(scores[table.starts] == np.inf, np.nan, np.inf))
-    if negated is not None:
-        # Unlike a minus sign, a subtraction from zero never gives -0.0.
-        np.subtract(0.0, threshold, out=threshold, where=np.repeat(negated, sizes))
+    threshold = at_points(scores, threshold_of_origin(scores[table.starts]))
+    threshold = in_score_units(threshold, negated, sizes)
     points = curve_points(sizes, threshold, tp, fp, table.totals)
 
     totals = {}
@@ -181,37 +179,6 @@ def _check_distinct(table: CountTable, threshold_above: float) -> None:
             f"Different scores of size {abs(threshold[repeats.argmax()]):.17g} become the same "
             "Float64 threshold. Subtract an offset from the score column, or use its rank."
         )
-
-
-def _entering_points(part: Part, table: CountTable, stretches: Stretches) -> Ints:
-    """The points that are in a later stretch than the point before them.
-
-    They are found by bisection, which looks at few of the points of a long curve.
-    """
-
-    def stretch_of(group: Ints, point: Ints) -> Array:
-        is_origin = point == table.starts[group]
-        tp = np.where(is_origin, part.above.tp, table.columns["tp"][point - 1])
-        fp = np.where(is_origin, part.above.fp, table.columns["fp"][point - 1])
-        return stretches(Points(group, point, tp, fp), table.totals)
-
-    group = np.arange(len(table.starts))
-    first, last = table.starts, table.starts + table.sizes - 1
-    at_first, at_last = stretch_of(group, first), stretch_of(group, last)
-    found = []
-    while len(group):
-        changes = at_first != at_last
-        found.append(last[changes & (last - first == 1)])
-        wide = changes & (last - first > 1)
-        group, first, last = group[wide], first[wide], last[wide]
-        middle = (first + last) // 2
-        at_middle = stretch_of(group, middle)
-        group, first, last = np.tile(group, 2), np.append(first, middle), np.append(middle, last)
-        at_first, at_last = (
-            np.append(at_first[wide], at_middle),
-            np.append(at_middle, at_last[wide]),
-        )
-    return np.concatenate(found)
 
 
 def _sums_by_step(part: Part, table: CountTable, names: Sequence[str]) -> dict[str, Floats]:

@@ -1,41 +1,54 @@
 """Choosing a few points that keep the shape of both the ROC and the precision-recall curve."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
+
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.curve import CELLS, Points
+from plmetrics.counts.blocks import Block
+from plmetrics.counts.curve import CELLS, weighty
+from plmetrics.counts.points import Places, first_of_sections
 from plmetrics.counts.table import Columns
 from plmetrics.execution.arrays import Array, Bools, Floats
 
-# Keeps a point that ends a stretch exactly from entering the next one by rounding.
+# Keeps a point that ends a section exactly from entering the next one by rounding.
 _ROUNDING = 1e-9
 
 
-def equal_stretches(points: Points, totals: Columns, max_points: int) -> Array:
-    """Number the stretches of a curve, so that the first points of all are at most `max_points`.
+def thinned_curves(
+    block: Block, max_points: int, *, summed: Sequence[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """Yield at most `max_points` points of each curve."""
+    sections = partial(_equal_sections, max_points=max_points)
+    return first_of_sections(weighty(block), sections, summed=summed)
 
-    The origin and the last point each have a stretch to themselves, and the others are equally
-    long. On a curve that is short enough already, each point is a stretch.
+
+def _equal_sections(places: Places, totals: Columns, max_points: int) -> Array:
+    """Number the sections of a curve, so that the first points of all are at most `max_points`.
+
+    The origin and the last point each have a section to themselves, and the others are equally
+    long. On a curve that is short enough already, each point is a section.
     """
-    positives, negatives, steps = (totals[name][points.group] for name in ("P", "N", "steps"))
+    positives, negatives, steps = (totals[name][places.group] for name in ("P", "N", "steps"))
     inner = max_points - 2
-    length = _length_so_far(points.tp, points.fp, positives, negatives, steps)
-    stretch = np.ceil(length * inner - _ROUNDING).clip(min(inner, 1), None)
-    stretch[(points.tp == positives) & (points.fp == negatives)] = max_points
-    stretch[points.tp + points.fp == 0] = 0
-    return np.where(steps < max_points, points.index, stretch)
+    length = _length_so_far(places.tp, places.fp, positives, negatives, steps)
+    section = np.ceil(length * inner - _ROUNDING).clip(min(inner, 1), None)
+    section[(places.tp == positives) & (places.fp == negatives)] = max_points
+    section[places.tp + places.fp == 0] = 0
+    return np.where(steps < max_points, places.index, section)
 
 
 def landmarks(curve: pl.DataFrame, max_points: int) -> Bools:
     """Mark at most `max_points` rows of the table of one curve, with its first and its last."""
     tp, fp, fn, tn = (curve[name].cast(pl.Float64).to_numpy() for name in CELLS)
-    points = Points(np.zeros(curve.height, np.intp), np.arange(curve.height), tp, fp)
+    places = Places(np.zeros(curve.height, np.intp), np.arange(curve.height), tp, fp)
     totals = {"P": (tp + fn)[-1:], "N": (fp + tn)[-1:], "steps": np.array([curve.height - 1.0])}
-    stretch = equal_stretches(points, totals, max_points)
+    section = _equal_sections(places, totals, max_points)
     # A curve at given thresholds may start and end anywhere.
-    stretch[0], stretch[-1] = 0, max_points
-    stretch[1:-1] = stretch[1:-1].clip(None, max_points - 2)
-    return np.append(True, stretch[1:] != stretch[:-1])
+    section[0], section[-1] = 0, max_points
+    section[1:-1] = section[1:-1].clip(None, max_points - 2)
+    return np.append(True, section[1:] != section[:-1])
 
 
 def _length_so_far(

@@ -11,7 +11,7 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
 from plmetrics.counts.curve import CELLS, RATES, curve_schema, cutoff_of, each_curve, with_metrics
-from plmetrics.counts.thinning import equal_stretches
+from plmetrics.counts.thinning import thinned_curves
 from plmetrics.counts.thresholds import at_thresholds
 from plmetrics.errors import InputError, check_count
 from plmetrics.execution import interrupts, queries
@@ -126,7 +126,7 @@ def curves(
     if given is not None:
         points = partial(at_thresholds, thresholds=given)
     elif max_points is not None:
-        points = partial(each_curve, stretches=partial(equal_stretches, max_points=max_points))
+        points = partial(thinned_curves, max_points=max_points)
     work = partial(_curves, find_points=points, metrics=shown, confidence=confidence)
     plan = Plan(work, needs_sort=given is None)
     return table_by_segment(job, columns, _sized(plan, job, len(columns), most_points, confidence))

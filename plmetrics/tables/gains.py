@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
-from plmetrics.counts.curve import Points, curves_of_all_rows
+from plmetrics.counts.points import Places, first_of_sections
 from plmetrics.counts.table import Columns as Totals
 from plmetrics.counts.totals import sum_rows, weighted
 from plmetrics.errors import InputError, check_count
@@ -115,10 +115,10 @@ class BandEnds:
         reached[selected == 0] = 0
         return reached
 
-    def stretches(self, points: Points, totals: Totals) -> Ints:
-        """Number the stretches of a curve, so that each starts at the end of a band."""
-        total = totals["P"][points.group] + totals["N"][points.group]
-        return self.reached(points.tp + points.fp, total)
+    def sections(self, places: Places, totals: Totals) -> Ints:
+        """Number the sections of a curve, so that each starts at the end of a band."""
+        total = totals["P"][places.group] + totals["N"][places.group]
+        return self.reached(places.tp + places.fp, total)
 
 
 def _size(text: str) -> float:
@@ -159,7 +159,7 @@ def _bands(block: Block, ends: BandEnds, value_name: str | None) -> Iterator[pl.
         summed["caught"] = pl.when("label").then(amount).otherwise(0.0)
     block = block.map(lambda rows: rows.with_columns(**summed))
     amounts = None if value_name is None else _total_amounts(block, value_name)
-    points = pl.concat(curves_of_all_rows(block, stretches=ends.stretches, summed=list(summed)))
+    points = pl.concat(first_of_sections(block, ends.sections, summed=list(summed)))
 
     tp, fp, fn, tn = pl.col("tp"), pl.col("fp"), pl.col("fn"), pl.col("tn")
     selected, total = tp + fp, (tp + fp) + (fn + tn)

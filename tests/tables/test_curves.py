@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
 import plmetrics as plm
+from plmetrics.metrics import find_definition
+from plmetrics.tables.monotone import Movement, movement
 from tests.oracles import cells, reference
-from tests.support import assert_same, scored, small_frames
+from tests.support import METRICS, assert_same, scored, small_frames, small_parts
 
 curves = partial(plm.curves, label="y", scores="s")
 best = partial(plm.operating_point, label="y", scores="s")
@@ -135,3 +137,45 @@ def test_an_objective_reads_the_threshold_in_the_scores_units():
 def test_endless_thresholds_are_refused(thresholds):
     with pytest.raises(plm.InputError, match="more than 1,000,000"):
         curves(scored(9), scores="a", thresholds=thresholds)
+
+
+THRESHOLD_METRICS = [name for name in METRICS if find_definition(name).kind == "threshold"]
+
+
+@pytest.mark.parametrize("name", THRESHOLD_METRICS)
+@pytest.mark.parametrize("weight", [None, "k"])
+def test_the_best_point_is_that_of_the_whole_curve_for_every_metric(name, weight):
+    # Tiny groups have every shape of curve: one class, ties, and rankings the wrong way round.
+    df = scored(1500, digits=1, prevalence=0.5).with_columns(s="c", g=pl.col("id") % 300)
+    whole = curves(df, by="g", weight=weight, metrics=name).drop_nulls(name)
+    value = pl.col(name).cast(pl.Float64).round(10)
+    for keyword, extreme in {"maximize": value.max(), "minimize": value.min()}.items():
+        expected = whole.filter(value == extreme.over("g")).unique("g", keep="first").sort("g")
+        found = best(df, by="g", weight=weight, **{keyword: name}).drop_nulls("objective")
+        assert_same(found["g", "threshold", *CELLS], expected["g", "threshold", *CELLS])
+
+
+@pytest.mark.parametrize(
+    ("expr", "expected"),
+    [
+        (pl.col("fp") + 50 * pl.col("fn"), Movement.UP),
+        (pl.col("tp") - pl.col("fp") * 0.5, Movement.DOWN),
+        ((pl.col("precision") >= 0.9) & (pl.col("fpr") < 0.1), Movement.DOWN),
+        (pl.col("fpr") >= 0.1, Movement.UP),
+        (pl.col("fp") * -1, Movement.EITHER),
+        (pl.col("fp") / pl.col("tn"), Movement.EITHER),
+        (pl.col("threshold") > 0.5, Movement.EITHER),
+    ],
+)
+def test_only_plain_forms_are_known_to_be_monotone(expr, expected):
+    assert movement(expr) == expected
+
+
+@pytest.mark.parametrize("weight", [None, "k"])
+def test_chosen_points_are_the_same_beyond_memory(weight):
+    df = scored(digits=2).with_columns(s=pl.when(pl.col("id") > 0).then("a").otherwise(np.inf))
+    keywords = {"slices": [[], "g"], "weight": weight}
+    for table in (partial(curves, max_points=12), partial(best, maximize="mcc")):
+        with small_parts(150):
+            in_parts = table(df, **keywords)
+        assert_same(in_parts, table(df, **keywords))

@@ -1,0 +1,108 @@
+"""Some points of each curve, found without building the others.
+
+Rows in memory are ranked, and only the chosen points are counted. Otherwise, or where ties make
+it small, the count table of all scores is searched.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from plmetrics.counts.blocks import Block
+from plmetrics.counts.curve import Reduce, curves_by_part, weighty
+from plmetrics.counts.ranked_rows import RankedRows
+from plmetrics.counts.ranking import Part
+from plmetrics.counts.table import Columns, CountTable
+from plmetrics.execution.arrays import Array, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Places:
+    """Places along the curves, as arrays with one value for each."""
+
+    group: Ints
+    index: Ints  # Rises along a curve.
+    tp: Floats
+    fp: Floats
+
+
+# Numbers the sections of a curve, given each group's `P`, `N` and number of `steps`. The number
+# never falls along a curve.
+Sections = Callable[[Places, Columns], Array]
+
+
+def first_of_sections(
+    block: Block, sections: Sections, *, summed: Sequence[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """Yield the origin of each curve, and the first point of each later section.
+
+    Each point gets the sums of the `summed` columns over the rows that it selects.
+    """
+    if not RankedRows.suit(block):
+        yield from curves_by_part(block, keep=partial(_entering_steps, sections), summed=summed)
+        return
+    ranked = RankedRows(block)
+    totals = {**ranked.totals, "steps": ranked.distinct_scores()}
+
+    def section_of(group: Ints, end: Ints) -> Array:
+        return sections(Places(group, end, *ranked.counts(group, end)), totals)
+
+    ends = _changes(section_of, ranked.group_starts, ranked.group_ends)
+    yield ranked.points(np.sort(ends) - 1, summed)
+
+
+def peak_candidates(block: Block, reduce: Reduce) -> Iterator[pl.DataFrame]:
+    """Reduce the points where an objective may first peak, if no negative ever raises it.
+
+    Those are the origin and the positives' scores. The first score and the first negative's join
+    them, since a ratio is undefined before those.
+    """
+    block = weighty(block)
+    if not RankedRows.suit(block):
+        yield from curves_by_part(block, reduce=reduce)
+        return
+    ranked = RankedRows(block)
+    yield reduce(ranked.points(ranked.positives_and_first_negatives()))
+
+
+def _entering_steps(sections: Sections, part: Part, table: CountTable) -> Ints:
+    """The steps of a count table whose point is in a later section than the point before."""
+
+    def section_of(group: Ints, end: Ints) -> Array:
+        is_origin = end == table.starts[group]
+        tp = np.where(is_origin, part.above.tp, table.columns["tp"][end - 1])
+        fp = np.where(is_origin, part.above.fp, table.columns["fp"][end - 1])
+        return sections(Places(group, end, tp, fp), table.totals)
+
+    closing_steps = table.starts + table.sizes - 1
+    return _changes(section_of, table.starts, closing_steps) - 1
+
+
+def _changes(section_of: Callable[[Ints, Ints], Array], first: Ints, last: Ints) -> Ints:
+    """The places after each group's `first`, up to its `last`, at which the section changes.
+
+    Bisection drops every range whose two ends are in one section, and so looks at few places.
+    """
+    group = np.arange(len(first))
+    at_first, at_last = section_of(group, first), section_of(group, last)
+    found = []
+    while len(group):
+        differ = at_first != at_last
+        found.append(last[differ & (last - first == 1)])
+        wide = differ & (last - first > 1)
+        group, first, last = group[wide], first[wide], last[wide]
+        middle = (first + last) // 2
+        at_middle = section_of(group, middle)
+        group = _alternating(group, group)
+        first, last = _alternating(first, middle), _alternating(middle, last)
+        at_first = _alternating(at_first[wide], at_middle)
+        at_last = _alternating(at_middle, at_last[wide])
+    return np.concatenate(found)
+
+
+def _alternating(left: Array, right: Array) -> Array:
+    """Keep the halves of the ranges in order, in which they are looked up much faster."""
+    return np.column_stack([left, right]).ravel()
