@@ -1,19 +1,20 @@
 """Curves at given thresholds, which need no sort: rows are summed in the bins between them."""
 
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from plmetrics.counts.bins import by_bin
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.cells import sum_by_flags
 from plmetrics.counts.curve import curve_points
+from plmetrics.counts.totals import sum_cells
 from plmetrics.execution.arrays import Array, Bools, Floats, Ints
 from plmetrics.execution.sorting import reached
 from plmetrics.execution.sums import cumulative_sum
+from plmetrics.metrics.definition import CLASSES
 
 
 def at_thresholds(
@@ -25,22 +26,18 @@ def at_thresholds(
     """
     groups, bins = block.groups, len(thresholds) + 1
     negated = np.zeros(groups, np.bool_) if block.negated is None else block.negated
+    binned = by_bin(
+        block, bins, partial(_thresholds_missed, thresholds=thresholds, negated=negated)
+    )
     weights = [*block.weights[:1], *summed]
+    counts, *sums = sum_cells(binned, CLASSES, weights)
+    by_class = sums.pop(0) if block.weights else counts
 
-    def sum_by_bin(chunk: pl.DataFrame) -> Floats:
-        group, missed = chunk["group"].to_numpy(), _thresholds_missed(chunk, thresholds, negated)
-
-        def bin_of(span: slice) -> Ints:
-            return group[span] * np.intp(bins) + missed(span)
-
-        return sum_by_flags(chunk, bin_of, groups * bins, ["label"], weights)
-
-    def running(by_bin: Floats) -> Floats:
+    def running(in_bins: Floats) -> Floats:
         starts = np.arange(groups) * bins
-        return cumulative_sum(by_bin, starts, integral=not weights).reshape(groups, bins)
+        return cumulative_sum(in_bins, starts, integral=not weights).reshape(groups, bins)
 
-    counts, *sums = reduce(operator.add, block.rows.compute(sum_by_bin))
-    fp, tp = map(running, (sums.pop(0) if block.weights else counts).T)
+    tp, fp = running(by_class["P"]), running(by_class["N"])
     ascending = np.array(thresholds, np.float64)
     points = curve_points(
         sizes=np.full(groups, len(thresholds)),
@@ -51,8 +48,8 @@ def at_thresholds(
         totals={"P": tp[:, -1], "N": fp[:, -1]},
     )
     yield points.with_columns(
-        pl.Series(name, running(by_label.sum(axis=1))[:, :-1].ravel())
-        for name, by_label in zip(summed, sums, strict=True)
+        pl.Series(name, running(total["P"] + total["N"])[:, :-1].ravel())
+        for name, total in zip(summed, sums, strict=True)
     )
 
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.execution.queries import lazily
+from plmetrics.execution.lazy import lazily
 from plmetrics.outputs.cells import columns_of
 from plmetrics.outputs.files import replacing
 

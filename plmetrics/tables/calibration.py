@@ -1,6 +1,6 @@
 """`calibration`: predicted against observed rates, in bins of score."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
+from plmetrics.counts.bins import by_bin, equal_binning
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.groups import nested
 from plmetrics.counts.ranking import rank
-from plmetrics.counts.totals import ROW, equal_bins
+from plmetrics.counts.table import SLOTS
 from plmetrics.errors import check_choice, check_count
+from plmetrics.execution.arrays import Array
 from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inputs.values import Missing
@@ -32,7 +33,11 @@ if TYPE_CHECKING:
     from distributed import Client
 
 # The bins of all groups in one block, empty ones included.
-_MOST_CELLS = 200_000
+_BINS_PER_BLOCK = 200_000
+# What a row takes as a step of the count table of all scores, and for its bin.
+_QUANTILE_BYTES = 80
+# Keeps a share that ends a bin exactly from falling short of it by rounding.
+_ROUNDING = 1e-9
 
 
 @verb
@@ -85,33 +90,32 @@ def calibration(
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
         if strategy == "uniform":
-            block = block.map(lambda rows: rows.with_columns(bin=equal_bins(ROW.probability, bins)))
+            binned = by_bin(block, bins, equal_binning(bins))
         else:
-            below = (1 - (TP + FP) / (P + N)) * bins
-            own = (below + 1e-9).floor().clip(0, bins - 1)
-            rows = rank(block, all_scores=True, keep_row_index=True).annotate({"bin": [own] * 3})
-            block = replace(block, rows=rows)
-        binned = _by_bin(block, bins)
-        table = estimate(binned, [PREVALENCE], confidence, plain=[MEAN_SCORE])[0]
+            binned = by_bin(_with_quantile_bins(block, bins), bins, _bin_column)
+        table, _ = estimate(binned, [PREVALENCE], confidence, plain=[MEAN_SCORE])
         group, number = np.divmod(np.arange(binned.groups, dtype=np.uint32), bins)
         yield table.with_columns(group=group, bin=number).filter(pl.col("n") > 0)
 
     plan = plan_for(work, [PREVALENCE], confidence)
-    max_groups = max(min(_MOST_CELLS, plan.max_groups) // bins, 1)
-    plan = replace(plan, needs_sort=strategy == "quantile", max_groups=max_groups, measures=())
+    max_groups = max(min(_BINS_PER_BLOCK, plan.max_groups) // bins, 1)
+    plan = replace(plan, needs_sort=False, max_groups=max_groups, measures=())
+    if strategy == "quantile":
+        plan = replace(plan, needs_sort=True, row_bytes=plan.row_bytes + _QUANTILE_BYTES)
     columns: dict[str, pl.DataType] = {"bin": pl.Int64(), "n": pl.Int64()}
+    if confidence is not None and confidence.clustered:
+        columns["clusters"] = pl.Int64()
     columns |= {"mean_score": pl.Float64(), **metric_columns(job, [PREVALENCE], confidence)}
     return table_by_segment(job, columns, plan)
 
 
-def _by_bin(block: Block, bins: int) -> Block:
-    """Make a group of each `bin` of each group."""
-    groups = block.groups
+def _with_quantile_bins(block: Block, bins: int) -> Block:
+    """Give each row the `bin` that follows from the share of its group's weight below its score."""
+    share_below = 1 - (TP + FP) / (P + N)
+    number = (share_below * bins + _ROUNDING).floor().clip(0, bins - 1)
+    ranking = rank(block, all_scores=True, keep_row_index=True)
+    return replace(block, rows=ranking.annotate({"bin": [number] * len(SLOTS)}))
 
-    def renumbered(rows: pl.DataFrame) -> pl.DataFrame:
-        inner = rows["bin"].cast(pl.UInt32).to_numpy()
-        return rows.with_columns(group=nested(rows["group"].to_numpy(), groups, inner, bins))
 
-    group, number = np.divmod(np.arange(groups * bins), bins)
-    keys = pl.DataFrame([*(key.gather(group) for key in block.keys), pl.Series("bin", number)])
-    return replace(block.map(renumbered), keys=keys)
+def _bin_column(rows: pl.DataFrame) -> Callable[[slice], Array]:
+    return rows["bin"].to_numpy().__getitem__
