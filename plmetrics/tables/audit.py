@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -61,9 +62,7 @@ class Audit:
         if self.areas and clustered is None:
             wins = sum_wins(rows, intervals=self.confidence is not None)
 
-        for name in job.slices:
-            if not (frames := list(rows.slice(name, self._plan))):
-                continue
+        for name, frames in groupby(rows.each_slice(self._plan), lambda frame: frame["slice"][0]):
             attributes = attributes_of(job, name)
             table = mark_references(job, pl.concat(frames), attributes, self.references)
             if clustered is not None and attributes:

@@ -22,6 +22,7 @@ from plmetrics.inference import areas, formulas
 from plmetrics.inference.settings import SUFFIXES, Confidence, Interval
 from plmetrics.metrics.definition import N, parse_metric
 from plmetrics.metrics.ranking import (
+    FP,
     NEG,
     NEGATIVES_ABOVE,
     POS,
@@ -47,6 +48,8 @@ _TIES = [_NONE, POS, NEG]
 # The weight of a row's own class that is ranked better than it, ties counting half; and that tie.
 _PEERS_AHEAD = [_NONE, N - NEGATIVES_ABOVE, POSITIVES_ABOVE]
 _PEERS_LEVEL = [_NONE, NEG, POS]
+# The weight down to the end of a row's slot, where `neg` and `pos` end together.
+_DEPTH = [TP + FP - POS - NEG, TP + FP, TP + FP]
 # What is left of a difference of large sums by their rounding.
 _ROUNDING = 1e-13
 
@@ -72,9 +75,9 @@ def sum_wins(rows: Rows, *, intervals: bool) -> dict[str | None, list[pl.DataFra
     attributes = {name: keys for name in job.slices if (keys := attributes_of(job, name))}
     # Keys are taken out of a block's rows, so the attributes travel under another name.
     carried = {key: f"attribute:{key}" for keys in attributes.values() for key in keys}
-    in_segment = (
-        {"segment_wins": _WINS, "segment_ties": _TIES} if intervals else {"segment_wins": _WINS}
-    )
+    in_segment = {"segment_wins": _WINS}
+    if intervals:
+        in_segment |= {"segment_ties": _TIES, "depth": _DEPTH}
     by_group = Plan(_sums_for_intervals if intervals else _sums_for_values, needs_sort=True)
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
@@ -117,6 +120,10 @@ def _sums_for_values(block: Block) -> Iterator[pl.DataFrame]:
 
 
 def _sums_for_intervals(block: Block) -> Iterator[pl.DataFrame]:
+    # The negatives of one gap all fare alike. Ranking by depth ties them, which makes the count
+    # table short where positives are rare. Whole numbers also sort faster.
+    score = -pl.col("depth") if block.weights else -pl.col("depth").cast(pl.Int64)
+    block = block.map(lambda chunk: chunk.with_columns(score=score).drop("depth"))
     in_group = {"wins": _WINS, "ties": _TIES, "ahead": _PEERS_AHEAD, "level": _PEERS_LEVEL}
     rows = rank(block, all_scores=True, keep_row_index=True).annotate(in_group)
     wins, ties = pl.col("segment_wins") - pl.col("wins"), pl.col("segment_ties") - pl.col("ties")
@@ -127,7 +134,7 @@ def _sums_for_intervals(block: Block) -> Iterator[pl.DataFrame]:
     by_weight = partial(weighted, weights=block.weights[:1])
     by_square = partial(weighted, weights=block.weights)
     values = {
-        "weight": by_weight(pl.repeat(1.0, pl.len())),
+        "weight": by_weight(ROW.label.is_not_null()),
         "wins": by_weight(wins),
         "squared_wins": by_square(wins * wins),
         "squared_losses": by_weight(pairs_won),

@@ -59,7 +59,7 @@ class Categories:
         return single_codes(len(self.values))
 
     def encoded(self) -> pl.Expr:
-        codes = pl.int_range(len(self.values), dtype=code_dtype(self.size), eager=True)
+        codes = pl.Series(range(len(self.values)), dtype=code_dtype(self.size))
         category = _as_category(self.key, self.column.dtype)
         return category.replace_strict(
             self.values, codes, default=len(self.values), return_dtype=codes.dtype
@@ -129,7 +129,7 @@ class Bins:
 
 def single_codes(count: int) -> Ints:
     """The ranges that hold one code each."""
-    return np.arange(count)[:, None] + np.array([0, 1])
+    return np.column_stack([np.arange(count), np.arange(1, count + 1)])
 
 
 def code_dtype(size: int) -> pl.DataType:

@@ -96,4 +96,5 @@ def _values_between(chunk: pl.DataFrame, lower: Array, upper: Array) -> Array:
     values = chunk["value"].to_numpy()
     first, stop = np.searchsorted(values, lower, "right"), np.searchsorted(values, upper, "left")
     first, count = first[first < stop], (stop - first)[first < stop]
-    return values[first + np.arange(_PIVOTS)[:, None] * count // _PIVOTS].ravel()
+    spaced: Array = values[first + np.arange(_PIVOTS)[:, None] * count // _PIVOTS]
+    return spaced.ravel()

@@ -122,7 +122,6 @@ class Screen:
     def _trials(self, cases: Floats) -> Floats:
         """The number of cases that a slice's value rests on, up to a factor that all share."""
         uncertainty = self.metric.formula.uncertainty
-        trials: Floats
         if isinstance(uncertainty, Rate):
             in_rate = pl.any_horizontal(t.of(ROW) for t in uncertainty.hits + uncertainty.misses)
             trials = cases[:, self.typical_rows.select(in_rate).to_series().to_numpy()].sum(axis=1)
@@ -131,7 +130,7 @@ class Screen:
         else:
             negatives, positives = (half.sum(axis=1) for half in np.split(cases, 2, axis=1))
             trials = positives * negatives / (positives + negatives)
-        return trials
+        return np.asarray(trials)
 
 
 def _values(metric: Metric, typical_rows: pl.DataFrame, weights: Floats) -> Floats:
