@@ -49,6 +49,12 @@ VALUES = {
         {"precision": None, "recall": 0, "f1": 0},
     ),
     "on the threshold": ({"y": [1, 0], "s": [0.5, 0.25]}, {"threshold": 0.5}, {"tp": 1}),
+    "Float16 threshold": (
+        {"y": [1], "s": pl.Series([0.1], dtype=pl.Float16)},
+        {"threshold": 0.1},
+        {"tp": 1},
+    ),
+    "two scores": ({"y": [0, 1, 1], "s": [[0.8, 0.2], [0.1, 0.9], [0.9, 0.1]]}, {}, {AUC: 1 / 2}),
     "NaN dropped": (NAN, {"missing": "drop"}, {AUC: 1}),
 }
 # The columns, the options, the metric and what the error says.
@@ -58,6 +64,13 @@ ERRORS = {
     "NaN score": (NAN, {}, AUC, r"'s' has missing values \(NaN\)"),
     "fractional label": ({"y": [0.0, 0.3, 1.0], "s": [1, 2, 3]}, {}, AUC, "'y'.* 0.0, 0.3, 1.0"),
     "signed labels": ({"y": [-1, 1], "s": [1, 2]}, {}, AUC, "'y'.* -1, 1"),
+    "predicted labels": (
+        {"y": [0, 0, 1], "s": [0, 1, 1]},
+        {"pos_label": "0"},
+        "f1",
+        "'s' has only 0 and 1.*lower.is.positive",
+    ),
+    "three classes": ({"y": [0, 1, 2], "s": [1, 2, 3]}, {}, AUC, "'y'.* 0, 1, 2.*class"),
     "a third label": (
         {"y": ["fraud", "ok", "Fraud"], "s": [1, 2, 3]},
         {"pos_label": "fraud"},
@@ -95,12 +108,14 @@ def on_rows(request, tmp_path, capfd):
             return by_verb(df, metrics, by=by, **options)
         if request.param == "command":
             return by_command(capfd, write(tmp_path, {"a.parquet": df}), metrics, by=by, **options)
-        own = pl.col("s").metrics
+        score = pl.col("s").metrics
         if request.param == "summary":
-            exprs = [own.summary("y", metrics=metrics, **options)]
+            exprs = [score.summary("y", metrics=metrics, **options)]
         else:
-            parts = {metric: metric.split(":") for metric in metrics}
-            exprs = [getattr(own, p[0])("y", *p[1:], **options).alias(m) for m, p in parts.items()]
+            exprs = []
+            for metric in metrics:
+                name, *parameter = metric.split(":")
+                exprs.append(getattr(score, name)("y", *parameter, **options).alias(metric))
         exprs.append(pl.len().alias("n"))
         table = df.group_by(by).agg(exprs).sort(by, nulls_last=True) if by else df.select(exprs)
         return (table.unnest("s") if "s" in table else table).to_dicts()
@@ -157,7 +172,9 @@ def test_curves(columns, name, right, tmp_path):
     df, out = pl.DataFrame(columns), tmp_path / "out.parquet"
     options = {"weight": "w"} if "w" in df else {}
     path = write(tmp_path / "in", {"rows.parquet": df})
-    flags = ["--label=y", "--score=s", f"--out={out}", *["--weight=w"] * len(options)]
+    flags = ["--label=y", "--score=s", f"--out={out}"]
+    if options:
+        flags.append("--weight=w")
     with pytest.raises(SystemExit, match="0"):
         main(["curves", str(path), *flags])
     points = df.select(pl.col("s").metrics.curve("y", **options)).item().struct.unnest()

@@ -8,7 +8,7 @@ import polars as pl
 
 from plmetrics.errors import InputError, listing
 from plmetrics.inputs import vectors
-from plmetrics.inputs.values import TEXT_DTYPES, Rules
+from plmetrics.inputs.values import Rules, is_text
 
 
 def element(values: pl.Series, position: int) -> pl.Series:
@@ -110,7 +110,7 @@ def class_flags(label: pl.Series, rules: Rules) -> pl.Series:
         return _checked_indicator(label, rules, width)
     is_list = label.dtype.is_nested()
     dtype = vectors.element_dtype(label.dtype)
-    dtype = pl.String() if dtype in (*TEXT_DTYPES, pl.Null) else dtype
+    dtype = pl.String() if is_text(dtype) or dtype == pl.Null else dtype
     label = label.cast(pl.List(dtype) if is_list else dtype)
     classes = rules.classes.cast(dtype, strict=False)
 

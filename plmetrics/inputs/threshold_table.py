@@ -8,7 +8,7 @@ import polars as pl
 
 from plmetrics.errors import InputError
 from plmetrics.execution import queries
-from plmetrics.inputs.values import TEXT_DTYPES
+from plmetrics.inputs.values import is_text
 
 # The columns that choose among the thresholds of one row. In long format `model` is a key instead.
 MODEL, CLASS = "model name", "class number"
@@ -50,7 +50,7 @@ class ThresholdTable:
             return rows.with_columns(pl.lit(0, pl.UInt32).alias(name))
         matched = {f"{name}:{key}": key for key in keys}
         as_matched = (
-            (pl.col(key).cast(pl.String) if schema[key] in TEXT_DTYPES else pl.col(key)).alias(new)
+            (pl.col(key).cast(pl.String) if is_text(schema[key]) else pl.col(key)).alias(new)
             for new, key in matched.items()
         )
         segments = self.segments.lazy().select(**matched).with_row_index(name)

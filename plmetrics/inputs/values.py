@@ -20,7 +20,6 @@ Missing = Literal["raise", "drop"]
 Threshold = float | Mapping[Any, float] | pl.DataFrame | pl.LazyFrame | str | os.PathLike[str]
 
 DEFAULT_THRESHOLD = 0.5
-TEXT_DTYPES = (pl.String, pl.Categorical, pl.Enum)
 LABEL_REMEDIES = (
     "With two other values, name the positive one with `pos_label`. With more, give a score for "
     "each class and use `classes`."
@@ -164,6 +163,11 @@ def threshold_for(threshold: Threshold | None, model: object) -> float:
     return as_threshold(named[model_name(model)])
 
 
+def is_text(dtype: pl.DataType) -> bool:
+    """Whether a column holds text. A named Categorical does not equal `pl.Categorical`."""
+    return dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
+
+
 def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str | None) -> Any:
     """Read an argument, perhaps typed as text, as a value of a column."""
     given = value.item() if hasattr(value, "item") else value
@@ -175,8 +179,8 @@ def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str | None
         series = pl.Series([given])
         if dtype == pl.Date and isinstance(given, str):
             series = series.str.to_date("%Y-%m-%d")
-        converted = (series.cast(pl.String) if dtype in TEXT_DTYPES else series).cast(dtype).item()
-        if isinstance(given, str) or dtype in TEXT_DTYPES or dtype.is_float() or converted == given:
+        converted = (series.cast(pl.String) if is_text(dtype) else series).cast(dtype).item()
+        if isinstance(given, str) or is_text(dtype) or dtype.is_float() or converted == given:
             return converted
     except (pl.exceptions.PolarsError, TypeError):
         pass
@@ -238,7 +242,7 @@ def is_positive(rules: Rules, label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Whether a checked label is the positive one."""
     if rules.pos_label is None or dtype == pl.Null:
         return label if dtype == pl.Boolean else label == 1
-    return label == pl.lit(positive_value(rules, dtype), None if dtype in TEXT_DTYPES else dtype)
+    return label == pl.lit(positive_value(rules, dtype), None if is_text(dtype) else dtype)
 
 
 def is_missing(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -7,7 +7,7 @@ import polars as pl
 from plmetrics.errors import InputError, listing
 from plmetrics.inputs import values, vectors
 from plmetrics.inputs.classes import is_indicator
-from plmetrics.inputs.values import TEXT_DTYPES, Rules
+from plmetrics.inputs.values import Rules, is_text
 from plmetrics.sources.source import Source
 from plmetrics.sources.storage import READ_ERRORS, reason_of
 from plmetrics.tables.layout import Layout
@@ -103,7 +103,7 @@ def _as_labels(names: list[object], rules: Rules, label: pl.DataType) -> pl.Seri
             "List of classes."
         )
     dtype = vectors.element_dtype(label)
-    if dtype in TEXT_DTYPES:
+    if is_text(dtype):
         names = [values.as_value_of(name, pl.String(), "classes", rules.label) for name in names]
     elif not is_indicator(label, len(names)):
         labels = [values.as_value_of(name, dtype, "classes", rules.label) for name in names]

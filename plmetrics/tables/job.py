@@ -10,7 +10,7 @@ import polars as pl
 from plmetrics.errors import InputError, check_choice
 from plmetrics.execution.chunks import Transform
 from plmetrics.execution.memory import parse_limit
-from plmetrics.execution.runner import Resources
+from plmetrics.execution.resources import Resources
 from plmetrics.inputs import values
 from plmetrics.inputs.checks import check_lower_models
 from plmetrics.inputs.rows import clean

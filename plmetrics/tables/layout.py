@@ -116,6 +116,10 @@ class Layout:
         keys = [self._key(expr, out, long=long) for expr in exprs for out in self._outputs(expr)]
         return list(dict.fromkeys(keys))
 
+    def is_plain_key(self, name: str) -> bool:
+        """Whether the key of this name is a column of the source as it stands."""
+        return self._keys[name].expr.meta.is_column()
+
     def _key(self, expr: pl.Expr, output: _Output, *, long: bool) -> str:
         """The internal name of a key, which is added unless an earlier grouping has it."""
         name = output.name

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan, Work
-from plmetrics.counts.totals import count_cases
+from plmetrics.counts.totals import count_dropped
 from plmetrics.execution import interrupts
 from plmetrics.execution.arrays import SPAN, Bools
 from plmetrics.execution.sorting import by_part
@@ -43,7 +43,8 @@ def for_each_series(job: Job, plan: Plan, slice_name: str | None = None) -> Plan
     if job.by_class and job.rules.classes is not None:
         work = each_class(work, job.rules.classes)
     if job.rules.selects and len(job.rules.threshold_tables) > 1:
-        work = _in_slice(work, list(job.slices).index(slice_name))
+        names = [table.slice_name for table in job.rules.threshold_tables]
+        work = _in_slice(work, names.index(slice_name))
     return replace(plan, work=work)
 
 
@@ -94,7 +95,7 @@ def each_model(work: Work, rules: Rules, *, long: bool) -> Work:
     def frames(block: Block, index: int) -> Iterator[pl.DataFrame]:
         name, dropped = rules.scores[index], None
         if rules.missing == "drop":
-            dropped = count_cases(block, {"rows": pl.col(f"score{index}").is_null()})["rows"]
+            dropped = np.rint(count_dropped(block, index))
         negated = _negated(block, rules, name, long=long)
         for frame in work(replace(block.of_model(index), negated=negated)):
             if dropped is not None:

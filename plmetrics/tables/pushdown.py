@@ -55,7 +55,7 @@ def _keep_segments(job: Job, terms: Sequence[pl.Expr]) -> Select:
         names = set(term.meta.root_names())
         if not names or not names <= keys.keys():
             continue
-        if separable and all(layout._keys[name].expr.meta.is_column() for name in names):
+        if separable and all(layout.is_plain_key(name) for name in names):
             job.source = job.source.filtered(term)
         else:
             on_computed.append(term)

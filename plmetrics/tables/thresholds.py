@@ -9,7 +9,7 @@ import polars as pl
 
 from plmetrics.errors import InputError, listing
 from plmetrics.inputs.threshold_table import CLASS, MODEL, ThresholdTable
-from plmetrics.inputs.values import TEXT_DTYPES, Rules
+from plmetrics.inputs.values import Rules, is_text
 from plmetrics.sources.scans import rows_of
 from plmetrics.sources.source import Source, Wanted, open_source
 from plmetrics.sources.storage import READ_ERRORS, reason_of
@@ -111,8 +111,8 @@ def _matched_columns(
 
 def _converted(keys: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Keys in the data's dtype, which a text file has lost, and null where they do not fit it."""
-    dtype = pl.String() if dtype in TEXT_DTYPES else dtype
-    keys = keys.cast(pl.String) if keys.dtype in TEXT_DTYPES else keys
+    dtype = pl.String() if is_text(dtype) else dtype
+    keys = keys.cast(pl.String) if is_text(keys.dtype) else keys
     if keys.dtype == dtype:
         return keys
     try:

@@ -32,6 +32,7 @@ KEYS = [
     pl.Series([False, True]),
     pl.Series(["", "B", "a"]),
     pl.Series(["a", "z"], dtype=pl.Categorical),
+    pl.Series(["z", "a"], dtype=pl.Categorical("named keys")).reverse(),
     pl.Series(["low", "high"], dtype=pl.Enum(["low", "unused", "high"])),
     pl.Series([b"", b"\xff"]),
     pl.Series([-(2**63), 2**63 - 1]),
@@ -75,7 +76,7 @@ def test_a_threshold_selects_as_polars_compares(dtype):
         assert evaluate(df, threshold=threshold)["tp"].item() == selected
 
 
-@pytest.mark.parametrize("keys", KEYS, ids=lambda own: str(own.dtype))
+@pytest.mark.parametrize("keys", KEYS, ids=lambda keys: str(keys.dtype))
 @pytest.mark.parametrize("memory", [5, 1000])
 def test_every_key_dtype(keys, memory):
     keys = keys.clone().extend_constant(None, 1).alias("k")
@@ -99,6 +100,7 @@ def test_equal_float_keys_are_one_segment(memory):
         (pl.Series(["ok", "bad"]), "bad"),
         (pl.Series(["ok", "bad"], dtype=pl.Categorical), "bad"),
         (pl.Series(["ok", "bad"], dtype=pl.Enum(["bad", "ok"])), "bad"),
+        (pl.Series(["0", "1"], dtype=pl.Categorical("named")), 1),
         (pl.Series(["0", "1"]), 1),
         (pl.Series([1, -1]), -1),
         (pl.Series([1, 2], dtype=pl.UInt8), "2"),
@@ -108,7 +110,7 @@ def test_equal_float_keys_are_one_segment(memory):
         (pl.Series([True, False]), "false"),
         (pl.Series([date(2024, 1, 1), date(2024, 1, 2)]), "2024-01-02"),
     ],
-    ids=lambda own: str(getattr(own, "dtype", own)),
+    ids=lambda given: str(getattr(given, "dtype", given)),
 )
 def test_pos_label(labels, pos_label):
     df = ROWS.with_columns(y=labels.gather(ROWS["y"]))
@@ -158,7 +160,9 @@ def test_any_name_in_any_role(shift, tmp_path):
     y, s, g, w = names = (ODD * 2)[shift : shift + 4]
     renamed = pl.DataFrame(dict(zip(names, df.get_columns(), strict=True)) | {"a": range(8)})
     right = evaluate(df, by="g", weight="w", threshold=0.5)
-    files = ["a.parquet"] + ["a.csv"] * all(name == name.strip() != "" for name in names)
+    files = ["a.parquet"]
+    if all(name == name.strip() != "" for name in names):
+        files.append("a.csv")
     write(tmp_path, dict.fromkeys(files, renamed))
     for data in (renamed, renamed.lazy(), *(tmp_path / file for file in files)):
         result = evaluate(data, label=y, scores=s, by=g, weight=w, threshold=0.5)

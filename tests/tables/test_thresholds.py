@@ -54,6 +54,12 @@ def test_a_call_with_no_slices_takes_the_slice_of_its_keys():
         assert_same(evaluate(FEBRUARY, by=by, threshold=best), right)
 
 
+def test_a_filtered_lazy_result_keeps_each_slice_and_model_with_its_thresholds():
+    best, wanted = choose(JANUARY, slices=[[], "g"]), {"slice": "g", "model": "b"}
+    table = evaluate(JANUARY.lazy(), slices=[[], "g"], threshold=best).filter(**wanted)
+    assert_same(table.select(CELLS), best.filter(**wanted)[CELLS])
+
+
 def test_other_verbs_take_a_table():
     keys = {"slices": [[], "g"]}
     best = choose(JANUARY, **keys)
@@ -78,7 +84,7 @@ def test_each_class_gets_its_threshold():
     "keys",
     [
         pl.Series(["007", "7"]),
-        pl.Series(["1", "2"], dtype=pl.Categorical),
+        pl.Series(["1", "2"], dtype=pl.Categorical("named")),
         pl.Series(["b", None], dtype=pl.Enum(["b", "a"])),
         pl.Series([1, 2], dtype=pl.UInt8),
         pl.Series([0.1, 1.0], dtype=pl.Float32),
