@@ -25,6 +25,7 @@ from plmetrics.metrics.names import unknown_metric
 from plmetrics.tables.columns import metric_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
+from plmetrics.tables.native import native_curves
 from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
@@ -69,6 +70,7 @@ def curves(
     pos_label: Any = None,
     lower_is_positive: Models | None = None,
     missing: Missing = "raise",
+    native: bool = False,
     memory_limit: str | int | None = None,
     executor: "Client | None" = None,
     scratch: str | Path | None = None,
@@ -87,6 +89,7 @@ def curves(
         ci: A level such as 0.95, which adds `_se`, `_lower` and `_upper` to each rate and metric.
             Each interval holds at its own threshold, and not for the whole curve at once.
         ci_method: `"auto"` and `"wald"` use formulas. `"bootstrap"` resamples each point.
+        native: Build the table from built-in Polars expressions alone, as in `evaluate`.
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 0, 1], "p": [0.9, 0.4, 0.4]})
@@ -121,6 +124,8 @@ def curves(
     if confidence is not None and confidence.clustered:
         columns["clusters"] = pl.Int64()
     columns |= metric_columns(job, shown, confidence)
+    if native:
+        return native_curves(job, columns, given, max_points, further, ci=ci)
 
     points: FindPoints = each_curve
     if given is not None:
