@@ -159,7 +159,8 @@ class Score:
 
     def cutoff(self, threshold: float | pl.Expr) -> pl.Expr:
         """A threshold as the chance of a positive."""
-        chance = (threshold if isinstance(threshold, pl.Expr) else pl.lit(threshold)).cast(float)
+        given = threshold if isinstance(threshold, pl.Expr) else pl.lit(float(threshold))
+        chance = given.cast(pl.Float64)
         return self.either(1 - chance, chance)
 
     def either(self, if_lower: pl.Expr, if_higher: pl.Expr) -> pl.Expr:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import Any, Self
 
 import polars as pl
 
@@ -78,6 +79,17 @@ class Job:
         self.by_class = self.rules.classes is not None
         self._storage_options = options.storage_options
         self._check_columns()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a Dask worker gets: the rules and the names, and neither data nor a client."""
+        state = {name: x for name, x in vars(self).items() if name not in ("source", "resources")}
+        return state | {"layout": Layout({}, names=self.layout.names, dtypes=self.layout.dtypes)}
+
+    def __copy__(self) -> Self:
+        """Unlike a pickle, a copy has everything."""
+        job = object.__new__(type(self))
+        vars(job).update(vars(self))
+        return job
 
     def _rules(self, options: Options, models: tuple[str, ...], *, late_labels: bool) -> Rules:
         names = self.layout.names

@@ -103,7 +103,12 @@ class OverKey(Averager):
             span = table["metric"].replace_strict(spans).to_numpy()
             with np.errstate(all="ignore"):
                 test = t_test(
-                    *values, difference.se, _freedom(difference, confidence), span, confidence, self.margin
+                    *values,
+                    difference.se,
+                    _freedom(difference, confidence),
+                    span,
+                    confidence,
+                    self.margin,
                 )
             yield table.hstack(pl.DataFrame(test | {"sum_se": means["sum"].se}, nan_to_null=True))
 
