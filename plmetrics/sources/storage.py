@@ -1,26 +1,62 @@
-"""Options for an object store, and read errors that name the file but no credential."""
+"""Files on disk, in an object store or on the web, and errors that name them but no credential."""
 
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar
+from functools import cached_property
+from typing import IO, Any, NamedTuple, NoReturn, Protocol, TypeVar, cast
 from urllib.parse import quote
 
 import polars as pl
 
 from plmetrics.errors import InputError, ScratchError
+from plmetrics.execution.threads import map_tasks
+from plmetrics.sources.buckets import Buckets
 
-T = TypeVar("T")
 R = TypeVar("R")
+L = TypeVar("L", bound="Located")
 
 READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
-_REQUESTS_AT_ONCE = 16
+REQUESTS_AT_ONCE = 16
+_WEB_TIMEOUT_SECONDS = 60
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+# A user and password before the host, or a query, which may hold a signature.
 _URL_SECRETS = re.compile(
     r"(?:(?<=://)[^/\s@]*:|(?<=http://)|(?<=https://))[^/\s@]*@|\?[^\s'\"/]*=[^\s'\"]*"
 )
 _PUBLIC_OPTIONS = re.compile(r"region|endpoint|allow|retr|timeout|style|skip", re.IGNORECASE)
+
+
+class FileError(InputError):
+    """An error that already names its file."""
+
+
+class File(NamedTuple):
+    """A file as it was at the call. Its `version` changes whenever its contents do."""
+
+    path: str
+    size: int = 0
+    version: object = None
+
+
+class Located(Protocol):
+    """Anything that has a path."""
+
+    @property
+    def path(self) -> str: ...
+
+
+def is_url(path: str) -> bool:
+    """Whether a path is not on this machine."""
+    return _URL.match(path) is not None
+
+
+def is_web(path: str) -> bool:
+    """Whether a path is on a web server, which has no folders to list."""
+    return path[:8].lower().startswith(("http://", "https://"))
 
 
 def reason_of(error: BaseException) -> str:
@@ -34,17 +70,15 @@ def without_secrets(text: str) -> str:
     return _URL_SECRETS.sub("", text) if "://" in text else text
 
 
-def each(look: Callable[[T], R], files: Iterable[T], place: str) -> list[R]:
-    """Look at each file, and at many at once if the `place` where they are is remote."""
-    if "://" not in place:
-        return list(map(look, files))
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(look, files))
+def map_files(work: Callable[[L], R], files: Sequence[L]) -> Iterator[R]:
+    """Work on each file in order, and on many at once if each must wait for a server."""
+    is_remote = bool(files) and is_url(files[0].path)
+    return map_tasks(work, files, REQUESTS_AT_ONCE if is_remote else 1)
 
 
 @dataclass(frozen=True)
 class Storage:
-    """Options for an object store, which are kept out of every message."""
+    """Opens files with the options for an object store, which it keeps out of every message."""
 
     options: Mapping[str, Any] | None = field(default=None, repr=False)
 
@@ -58,12 +92,51 @@ class Storage:
         """The keywords for a Polars reader."""
         return {"storage_options": dict(self.options)} if self.options else {}
 
+    @cached_property
+    def buckets(self) -> Buckets:
+        """The connections to object stores."""
+        return Buckets(self.options or {})
+
+    def open(self, file: File) -> IO[bytes]:
+        """Open a file's bytes. Those of a web server can only be read in order."""
+        if is_web(file.path):
+            return cast(IO[bytes], _download(file.path))
+        if is_url(file.path):
+            return self.buckets.open(file.path, file.size)
+        return open(file.path, "rb")  # noqa: PTH123
+
+    def look_up(self, path: str) -> File:
+        """A file as it is now."""
+        if is_web(path):
+            with _download(path) as reply:
+                size = int(reply.headers.get("Content-Length", 0))
+                return File(path, size, reply.headers["ETag"] or reply.headers["Last-Modified"])
+        if is_url(path):
+            return File(path, *self.buckets.size_and_version(path))
+        status = os.stat(path)  # noqa: PTH116
+        # A copy can keep the modification time, but not the time of the last status change.
+        return File(path, status.st_size, (status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+
+    def check_unchanged(self, files: Iterable[File]) -> None:
+        """Refuse a file that is no longer what it was at the call."""
+
+        def check(file: File) -> None:
+            with self.reading(file.path):
+                changed = self.look_up(file.path) != file
+            if changed:
+                self.fail(
+                    f"The file {file.path!r} changed after the job began. Run it again once the "
+                    "file is complete."
+                )
+
+        deque(map_files(check, [file for file in files if file.version is not None]), maxlen=0)
+
     def fail(self, message: str) -> NoReturn:
         """Raise an error with no credential in it, nor a link to the error being handled."""
         for key, value in (self.options or {}).items():
             if isinstance(value, str) and len(value) > 3 and not _PUBLIC_OPTIONS.search(key):
                 message = message.replace(value, "***").replace(quote(value, safe=""), "***")
-        error = InputError(without_secrets(message))
+        error = FileError(without_secrets(message))
         try:
             raise error
         finally:
@@ -75,23 +148,19 @@ class Storage:
         """Turn a failure to read, or a bad value, into an error that names the file."""
         try:
             yield
-        except ScratchError:
+        except (ScratchError, FileError):
             raise
         except InputError as error:
             self.fail(f"In {path!r}: {reason_of(error)}.")
         except (*READ_ERRORS, ValueError) as error:
-            self.fail(f"Cannot read {path!r}: {_trouble(path, reason_of(error))}")
+            remedy = "Repair or replace it, or leave it out."
+            if is_url(path):
+                remedy = "Check the URL, `storage_options` and that the file is whole."
+            self.fail(f"Cannot read {path!r}: {reason_of(error)}. {remedy}")
 
 
-def _trouble(path: str, reason: str) -> str:
-    """What is wrong with a file, and how to mend it."""
-    if re.search("utf-?8", reason, re.IGNORECASE):
-        return f"{reason}. Save it as UTF-8."
-    if re.search("more fields|CSV file contained column names", reason):
-        return (
-            "a row has more fields than the header. Name every column, and put quotes around the "
-            "values that hold the separator."
-        )
-    if "://" in path:
-        return f"{reason}. Check the URL, `storage_options` and that the file is whole."
-    return f"{reason}. Repair or replace it, or leave it out."
+def _download(url: str) -> Any:
+    """Start a download. A signed URL allows no other request, not even for its headers alone."""
+    from urllib.request import urlopen
+
+    return urlopen(quote(url, safe="%/:=&?~+!$,;'@()*[]"), timeout=_WEB_TIMEOUT_SECONDS)

@@ -1,8 +1,10 @@
-"""Which of a source's columns a call needs."""
+"""Which of a source's columns a call needs, and what for."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -15,11 +17,20 @@ Schema = Mapping[str, pl.DataType]
 
 @dataclass(frozen=True)
 class Wanted:
-    """The expressions that will be run on a source, and what some of its columns are for."""
+    """The expressions that will be run on a source, and the roles of some columns by name.
+
+    The roles say how to read text, which has no dtypes.
+    """
 
     exprs: Sequence[pl.Expr]
-    keys: Collection[str] = ()
+    keys: Collection[str] = ()  # Two spellings are two values.
     numbers: Collection[str] = ()
+    labels: Collection[str] = ()
+    pos_label: Any = None
+    segments: Collection[str] = ()  # The keys that name rows of the result.
+    times: Collection[str] = ()  # The keys whose order matters.
+    # Whether a name may be absent, because the other side of a join can have it.
+    optional: bool = False
 
     @cached_property
     def _inputs(self) -> list[str | pl.Expr]:
@@ -28,21 +39,27 @@ class Wanted:
     @cached_property
     def names(self) -> list[str]:
         """The columns that are named."""
-        return list(dict.fromkeys(own for own in self._inputs if isinstance(own, str)))
+        return list(dict.fromkeys(leaf for leaf in self._inputs if isinstance(leaf, str)))
 
-    @property
+    @cached_property
     def selectors(self) -> list[pl.Expr]:
         """The selectors that pick other columns."""
-        return [own for own in self._inputs if not isinstance(own, str)]
+        return [leaf for leaf in self._inputs if not isinstance(leaf, str)]
 
-    def used_as_is(self, name: str) -> bool:
-        """Whether no selector can see a column's dtype, and nothing is computed from it."""
-        uses = [expr for expr in self.exprs if name in Wanted([expr]).names]
-        return not self.selectors and all(plain_name(expr) == name for expr in uses)
+    def operations_on(self, name: str) -> list[pl.Expr]:
+        """The expressions that compute something directly from a column."""
+        return [
+            node
+            for expr in self.exprs
+            if plain_name(expr) is None
+            for node in _nodes(expr)
+            if plain_name(node) is None and name in map(plain_name, _arguments(node))
+        ]
 
     def check(self, columns: Collection[str]) -> None:
         """Refuse a name that is not among the columns."""
-        if absent := [name for name in self.names if name not in columns]:
+        absent = [name for name in self.names if name not in columns]
+        if absent and not self.optional:
             raise unknown("column", absent[0], columns)
 
     def among(self, schema: Schema) -> list[str]:
@@ -58,6 +75,16 @@ class Wanted:
         # A selector that goes by position needs every column in its place.
         return list(kept if same else schema)
 
+    def possible_among(self, names: Collection[str]) -> list[str]:
+        """The columns that may be needed, whichever dtypes their text turns out to have."""
+        needed = set(self.names)
+        dtypes = (pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.Date(), pl.Datetime())
+        for selector in self.selectors:
+            for dtype in dtypes:
+                with suppress(InputError):
+                    needed.update(resolve(selector, dict.fromkeys(names, dtype)))
+        return [name for name in names if name in needed]
+
 
 def plain_name(expr: pl.Expr) -> str | None:
     """The name of the one column that an expression is, if it is no more than that or an alias."""
@@ -71,23 +98,50 @@ def plain_name(expr: pl.Expr) -> str | None:
 def resolve(expr: pl.Expr, schema: Schema) -> pl.Schema:
     """The columns that an expression gives."""
     try:
-        return pl.LazyFrame(schema=schema).select(expr).collect_schema()
+        return _output_schema(expr, schema)
     except pl.exceptions.PolarsError as error:
         problem = f"{reason_of(error)}. Correct the expression."
-        if "date/datetime/time' to a string" in problem:
-            problem = "it compares a date with text. In SQL, write DATE '2024-01-31'."
-        raise InputError(f"Cannot compute {expr}: {problem}") from None
+    if any(_compares_date_with_text(node, schema) for node in _nodes(expr)):
+        problem = "it compares a date with text. In SQL, write DATE '2024-01-31'."
+    raise InputError(f"Cannot compute {expr}: {problem}")
+
+
+def reads_only(expr: pl.Expr, columns: Collection[str]) -> bool:
+    """Whether an expression reads some of these columns, and no other."""
+    read = Wanted([expr])
+    return bool(read.names) and not read.selectors and all(name in columns for name in read.names)
+
+
+def _output_schema(expr: pl.Expr, schema: Schema) -> pl.Schema:
+    return pl.LazyFrame(schema=schema).select(expr).collect_schema()
+
+
+def _compares_date_with_text(expr: pl.Expr, schema: Schema) -> bool:
+    try:
+        dtypes = [_output_schema(part, schema).dtypes()[0] for part in _arguments(expr)]
+    except (pl.exceptions.PolarsError, IndexError):
+        return False
+    return pl.String() in dtypes and any(dtype.is_temporal() for dtype in dtypes)
+
+
+def _arguments(expr: pl.Expr) -> list[pl.Expr]:
+    try:
+        return expr.meta.pop()
+    except pl.exceptions.PolarsError:
+        return []
+
+
+def _nodes(expr: pl.Expr) -> Iterator[pl.Expr]:
+    """An expression and all the expressions within it."""
+    pending = [expr]
+    while pending:
+        yield (node := pending.pop())
+        pending += _arguments(node)
 
 
 def _leaves(expr: pl.Expr) -> Sequence[str | pl.Expr]:
     """The names and selectors that an expression reads."""
     if (name := plain_name(expr)) is not None:
         return [name]
-    if not expr.meta.has_multiple_outputs() and "cs." not in str(expr):
-        return expr.meta.root_names()
-    if expr.meta.is_column_selection():
-        return [expr]
-    try:
-        return [leaf for inner in expr.meta.pop() for leaf in _leaves(inner)]
-    except pl.exceptions.PolarsError:
-        return [pl.all()]
+    selections = [node for node in _nodes(expr) if node.meta.is_column_selection()]
+    return [*expr.meta.root_names(), *(plain_name(node) or node for node in selections)]

@@ -8,7 +8,7 @@ import pytest
 from polars.io.plugins import register_io_source
 
 import plmetrics as plm
-from plmetrics.sources import loading, scans
+from plmetrics.sources import reading, scans
 from plmetrics.sources.source import Filtered, Wanted, open_source
 from tests.sources.support import ROWS, evaluate, write
 from tests.support import assert_same, scored, small_parts
@@ -110,7 +110,7 @@ def test_a_lazy_frame_is_read_once_for_its_needed_columns():
 def test_twenty_slices_read_the_files_once(rows, tmp_path, monkeypatch):
     df, read = scored(), []
     write(tmp_path, {"a.parquet": df[:300], "b.parquet": df[300:]})
-    monkeypatch.setattr(loading, "rows_of", lambda own: read.extend(own) or scans.rows_of(own))
+    monkeypatch.setattr(reading, "rows_of", lambda some: read.extend(some) or scans.rows_of(some))
     slices = [(pl.col("id") % 20 == index).alias(f"k{index}") for index in range(20)]
     with small_parts(rows):
         result = evaluate(tmp_path, scores="a", slices=slices, metrics="recall")

@@ -78,10 +78,10 @@ def test_linked_folders_are_read_once(tmp_path):
         ({"a.parquet": ROWS}, "", "empty"),
         ({}, [], "empty"),
         ({"a.parquet": ROWS, "b.parquet": ""}, ".", "Cannot read .*b.parquet"),
-        ({"a.parquet": ROWS, "b.xlsx": "PK" * 20}, ".", "Cannot read .*b.xlsx"),
+        ({"a.parquet": ROWS, "b.zip": "PK" * 20}, ".", "Cannot read .*b.zip"),
         ({"a.arrow": "ARROW1"}, ".", "Cannot read .*a.arrow"),
         ({"a.parquet": ROWS, "b.csv": ROWS}, ".", "different formats.*a.parquet.*b.csv"),
-        ({"a.parquet": ROWS, "_delta_log/0.json": "{}"}, ".", "Delta table.*scan_delta"),
+        ({"a.parquet": ROWS, "_delta_log/0.json": "{}"}, ".", "Cannot read the table"),
         ({"a.parquet": ROWS, "b.parquet": ROWS.drop("s")}, ".", "b.parquet' has no column 's'"),
     ],
 )

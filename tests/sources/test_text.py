@@ -2,15 +2,15 @@
 
 import gzip
 from datetime import date
+from unittest import mock
 
 import polars as pl
 import polars.selectors as cs
 import pytest
 
 import plmetrics as plm
-from plmetrics.sources import dtypes
 from plmetrics.sources.source import Filtered
-from plmetrics.sources.text import Dialect
+from plmetrics.sources.text import blocks, reader
 from tests.sources.support import ROWS, evaluate, write
 from tests.support import assert_same
 
@@ -43,15 +43,17 @@ FORMS = {
 
 @pytest.fixture(autouse=True)
 def _small_sample(monkeypatch):
-    monkeypatch.setattr(dtypes, "_SAMPLE_ROWS", 4)
+    monkeypatch.setattr(reader, "_SAMPLE_BYTES", 40)
 
 
 def csv(folder, text):
     return write(folder, {"a.csv": text}) / "a.csv"
 
 
+@pytest.mark.parametrize("block_bytes", [7, 50, 1 << 20])
 @pytest.mark.parametrize("form", FORMS)
-def test_forms(form, tmp_path):
+def test_forms(form, block_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
     assert_same(evaluate(csv(tmp_path, FORMS[form]), by="g"), evaluate(ROWS, by="g"))
 
 
@@ -123,12 +125,12 @@ def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
     [
         ("", "empty"),
         (CSV.encode("utf-16"), "UTF-8"),
-        (CSV.replace("b", "é").encode("cp1252"), "UTF-8"),
-        ((CSV + "1,0.5,a\n" * 100 + "1,0.5,é").encode("cp1252"), "UTF-8"),
         (CSV.replace("g", "s"), "Two columns are named 's'"),
         ("y,s\n1,0,0.5\n2,1,0.7\n", "more fields.*Name every column"),
         (CSV + "1,0,5,a\n", "more fields.*quotes"),
-        (CSV + '1,0.5,"a\n1,0.5,a\n', "column 'g'"),
+        (CSV + '1,0.5,"a\n1,0.5,a\n', "a quote in the row .* is not closed"),
+        (CSV + '1,0.5,"a\n1,0.5,"a"\n', "a quote in the row .* is not closed"),
+        (CSV + "1,0.5\n", "more fields than the header, or fewer"),
         (CSV.replace("0.125", "12%"), "'s' has the value '12%', which is not plainly a number"),
         (CSV + "1,high,a\n", "'s' has the value 'high'"),
         (CSV + "yes,0.5,a\n", "'y' has the value 'yes'"),
@@ -156,12 +158,15 @@ def test_selectors_see_exact_dtypes(tmp_path):
 
 def test_a_mistyped_column_gets_the_nearest_names(tmp_path):
     with pytest.raises(plm.InputError, match=r"no column 'ss'. Did you mean 's'"):
-        evaluate(csv(tmp_path, SEMICOLONS), label="ss", scores="yy")
+        evaluate(csv(tmp_path, SEMICOLONS), label="yy", scores="ss")
 
 
 @pytest.mark.parametrize(("by", "passes"), [([], 0), (["g"], 0), (["i", "j"], 1)])
-def test_the_call_reads_past_the_sample_only_to_type_keys(by, passes, tmp_path, monkeypatch):
-    path, scans, texts = csv(tmp_path, ROWS.with_columns(i=1, j=2).write_csv()), [], Dialect.texts
-    monkeypatch.setattr(Dialect, "texts", lambda *a, **k: scans.append(a) or texts(*a, **k))
-    plm.evaluate(path, label="y", scores="s", by=by)
-    assert len(scans) == 1 + passes
+def test_the_call_reads_past_the_sample_only_to_type_keys(by, passes, tmp_path):
+    path = csv(tmp_path, ROWS.with_columns(i=1, j=2).write_csv())
+    batches = reader.CsvFiles.batches
+    with mock.patch.object(reader.CsvFiles, "batches", autospec=True, side_effect=batches) as spy:
+        result = plm.evaluate(path, label="y", scores="s", by=by)
+        assert spy.call_count == passes
+        result.collect()
+        assert spy.call_count == 1

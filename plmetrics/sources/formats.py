@@ -1,0 +1,198 @@
+"""Each format: finding the columns of a file, and scanning the files that have the same."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any
+
+import polars as pl
+
+from plmetrics.errors import InputError
+from plmetrics.sources import paging
+from plmetrics.sources.lakes import LakeTable
+from plmetrics.sources.paths import Format, format_of
+from plmetrics.sources.scans import PATH, Open, file_by_file
+from plmetrics.sources.storage import File, Storage, is_url
+from plmetrics.sources.text import header
+from plmetrics.sources.text.blocks import BLOCK_BYTES, line_blocks
+from plmetrics.sources.text.header import Dialect
+from plmetrics.sources.wanted import Schema, Wanted
+
+_ARROW_FILE_START = b"ARROW1"
+_HEAD_BYTES = 1 << 20
+# From this many files on, PyArrow's faster reading of footers repays the time to import it.
+_MANY_FILES = 500
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The columns of a file that says what their dtypes are."""
+
+    format: Format | None  # None for a lake table.
+    columns: tuple[tuple[str, pl.DataType], ...] = field(hash=False)
+    names: tuple[str, ...]
+    has_footer: bool = False
+    # A lake table or a workbook is opened only once, and so is like no other file.
+    path: str | None = None
+    rows: pl.LazyFrame | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, format: Format | None, schema: Schema, **more: Any) -> "Stored":
+        """Describe a file by its schema."""
+        return cls(format, tuple(schema.items()), tuple(schema), **more)
+
+    @cached_property
+    def schema(self) -> dict[str, pl.DataType]:
+        """The dtypes by name."""
+        return dict(self.columns)
+
+    def opener(self, needed: Sequence[str], storage: Storage) -> Open:
+        """The way to scan such files for at least the `needed` columns."""
+        schema = {name: self.schema[name] for name in needed or self.names[:1]}
+        if self.rows is None and self.format == "JSON Lines":
+            return file_by_file(lambda file: _json_batches(file, storage, schema), schema)
+        if self.rows is None and not self.has_footer:
+            return file_by_file(lambda file: paging.arrow_batches(file, storage, needed), schema)
+
+        def open_files(files: Sequence[File], with_path: bool) -> pl.LazyFrame:
+            if self.rows is not None:
+                rows = (
+                    self.rows.with_columns(pl.lit(self.path).alias(PATH))
+                    if with_path
+                    else self.rows
+                )
+                return pl.concat([rows] * len(files))
+            return _scan(self.format, files, storage, self.schema, PATH if with_path else None)
+
+        return open_files
+
+
+class Describer:
+    """Finds the columns of files, quickly where they are like those of the file before."""
+
+    def __init__(self, wanted: Wanted, storage: Storage, file_count: int) -> None:
+        self._wanted, self._storage, self._many = wanted, storage, file_count >= _MANY_FILES
+        self._dialect: Dialect | None = None
+        self._footer: tuple[Any, Any, Stored] | None = None
+
+    def describe(self, file: File | LakeTable) -> tuple[Stored | Dialect, int | None]:
+        """A file's columns, and its number of rows if that comes at no cost."""
+        if isinstance(file, LakeTable):
+            rows = file.scan(self._storage)
+            return Stored.of(None, rows.collect_schema(), path=file.path, rows=rows), None
+        with self._storage.reading(file.path):
+            match format_of(file.path):
+                case "CSV":
+                    return self._csv(file), None
+                case "JSON Lines":
+                    return self._json_lines(file), None
+                case "Excel":
+                    return self._workbook(file), None
+                case "Arrow":
+                    return self._arrow(file), None
+            if self._many and not is_url(file.path):
+                return self._one_of_many_parquet(file)
+            return self._parquet(file), None
+
+    def _csv(self, file: File) -> Dialect:
+        known = self._dialect
+        if known is not None and known.preamble.endswith(b"\n"):
+            start = next(line_blocks(file, self._storage, len(known.preamble)), b"")
+            if start == known.preamble:
+                return known
+        head = next(line_blocks(file, self._storage, _HEAD_BYTES), b"")
+        self._dialect = dialect = header.find_header(head, self._wanted.names)
+        return dialect
+
+    def _json_lines(self, file: File) -> Stored:
+        # A field may be absent from the first lines, or have only whole numbers there.
+        empties = [batch.clear() for batch in _json_batches(file, self._storage, None)]
+        if not empties:
+            return Stored.of("JSON Lines", {})
+        return Stored.of("JSON Lines", pl.concat(empties, how="diagonal_relaxed").schema)
+
+    def _workbook(self, file: File) -> Stored:
+        if find_spec("fastexcel") is None:
+            raise InputError("Excel files need an extra. Run: pip install 'plmetrics[excel]'")
+        from fastexcel import FastExcelError
+
+        with self._storage.open(file) as stream:
+            contents = stream.read()
+        wanted = self._wanted.names
+
+        def sheet(**options: Any) -> pl.DataFrame:
+            try:
+                return pl.DataFrame(pl.read_excel(contents, infer_schema_length=None, **options))
+            except FastExcelError as error:
+                raise OSError(str(error)) from None
+
+        options = {"skip_rows": 0, "n_rows": header.HEAD_LINES, "dtypes": "string"}
+        head = sheet(has_header=False, drop_empty_rows=False, read_options=options)
+        lines = [header.as_wanted([name or "" for name in row], wanted) for row in head.rows()]
+        matches = [(len({*names} & {*wanted}), any(names)) for names in lines]
+        rows = sheet(read_options={"header_row": matches.index(max(matches))})
+        rows.columns = list(header.distinct_names(header.as_wanted(rows.columns, wanted), wanted))
+        return Stored.of("Excel", rows.schema, path=file.path, rows=rows.lazy())
+
+    def _arrow(self, file: File) -> Stored:
+        with self._storage.open(file) as stream:
+            has_footer = stream.read(len(_ARROW_FILE_START)) == _ARROW_FILE_START
+        if has_footer:
+            schema = _scan("Arrow", [file], self._storage).collect_schema()
+            return Stored.of("Arrow", schema, has_footer=True)
+        return Stored.of("Arrow", paging.arrow_stream_schema(file, self._storage))
+
+    def _parquet(self, file: File) -> Stored:
+        schema = dict(_scan("Parquet", [file], self._storage).collect_schema())
+        for name, dtype in schema.items():
+            if dtype == pl.Datetime("ns") and (
+                self._wanted.selectors or name in self._wanted.names
+            ):
+                # Spark's INT96 reaches the year 9999, and nanoseconds only 2262. Polars lets us
+                # ask for another unit for just that type.
+                wider = schema | {name: pl.Datetime("us")}
+                with suppress(pl.exceptions.SchemaError):
+                    rows = _scan("Parquet", [file], self._storage, wider)
+                    rows.select(pl.selectors.by_name(name)).head(1).collect()
+                    schema[name] = wider[name]
+        return Stored.of("Parquet", schema, has_footer=True)
+
+    def _one_of_many_parquet(self, file: File) -> tuple[Stored, int | None]:
+        from pyarrow import ArrowException, OSFile, parquet
+
+        reader = parquet.ParquetReader()
+        try:
+            with OSFile(file.path) as stream:
+                reader.open(stream)
+        except ArrowException:
+            return self._parquet(file), None  # Polars has types that PyArrow lacks.
+        footer = reader.metadata
+        # The Arrow schema tells apart the dtypes that Parquet stores alike.
+        columns, arrow_schema = footer.schema, (footer.metadata or {}).get(b"ARROW:schema")
+        if self._footer is None or self._footer[:2] != (columns, arrow_schema):
+            self._footer = (columns, arrow_schema, self._parquet(file))
+        return self._footer[2], footer.num_rows
+
+
+def _scan(
+    format: Format | None,
+    files: Sequence[File],
+    storage: Storage,
+    schema: Schema | None = None,
+    path_column: str | None = None,
+) -> pl.LazyFrame:
+    paths = [file.path for file in files]
+    options = {"glob": False, "hive_partitioning": False, **storage.keywords}
+    if format == "Arrow":
+        return pl.scan_ipc(paths, include_file_paths=path_column, **options)
+    return pl.scan_parquet(paths, schema=schema or None, include_file_paths=path_column, **options)
+
+
+def _json_batches(file: File, storage: Storage, schema: Schema | None) -> Iterator[pl.DataFrame]:
+    """Block by block, since Polars would hold a large part of the file whatever the limit."""
+    for block in line_blocks(file, storage, 2 * BLOCK_BYTES):
+        if not block.isspace():
+            lines = block.removeprefix(b"\xef\xbb\xbf")
+            yield pl.read_ndjson(lines, schema=schema, infer_schema_length=None)

@@ -1,0 +1,149 @@
+"""Finding the data files behind paths, folders, globs and URLs."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from plmetrics.errors import InputError
+from plmetrics.sources import lakes
+from plmetrics.sources.lakes import LakeTable
+from plmetrics.sources.paths import extension_of, format_of, split_glob
+from plmetrics.sources.storage import File, Storage, is_url, is_web, map_files
+from plmetrics.sources.text.header import SEPARATORS
+from plmetrics.sources.trees import DiskTree, StoreTree, Tree
+
+# Files that sit beside data in a folder. Anything else there must be readable.
+_NOT_DATA = (".crc", ".html", ".log", ".md", ".py", ".yaml", ".yml", "$folder$")
+# Files that may be notes and settings, or data.
+_PERHAPS_DATA = ("txt", "json")
+_PEEK_BYTES = 1 << 16
+
+
+def list_files(
+    paths: Sequence[str], columns: Collection[str], storage: Storage
+) -> list[File | LakeTable]:
+    """Expand each path into its files. The `columns` in use help to tell data from notes."""
+    if not paths or not all(paths):
+        raise InputError("The path or list of paths is empty. Give at least one file.")
+    checked_folders: set[str] = set()
+    return [file for path in paths for file in _expand(path, columns, storage, checked_folders)]
+
+
+def local_files(paths: Sequence[str]) -> list[str]:
+    """The files of the paths that are on this machine."""
+    local = [path for path in paths if not is_url(path.removeprefix("file://"))]
+    return [found.path for found in list_files(local, (), Storage())] if local else []
+
+
+def _expand(
+    path: str, columns: Collection[str], storage: Storage, checked_folders: set[str]
+) -> Sequence[File | LakeTable]:
+    root, patterns = split_glob(path)
+    if is_web(root):
+        with storage.reading(root):
+            return [storage.look_up(root)]
+    tree: Tree = DiskTree(storage)
+    if is_url(root):
+        tree = StoreTree(root, storage, may_be_file=not patterns)
+    if not patterns and (table := lakes.table_named(root, tree)) is not None:
+        return [table]
+
+    is_folder = tree.is_folder(root)
+    if is_folder:
+        found = sorted(set(_matches(tree, root, patterns)))
+    else:
+        found = [root] if not patterns and (is_url(root) or os.path.lexists(root)) else []
+    # A glob such as `*.txt` names its files, and so they are data.
+    named = extension_of(patterns[-1]) if patterns else None
+    if is_folder:
+        found = [f for f in found if not f.lower().endswith(_NOT_DATA) or extension_of(f) == named]
+    files = [_looked_up(tree, file, storage) for file in found]
+    if is_folder and named not in _PERHAPS_DATA:
+        notes = [file for file in files if extension_of(file.path) in _PERHAPS_DATA]
+        has_rows = map_files(lambda file: _has_rows(file, columns, storage), notes)
+        skipped = {file for file, is_data in zip(notes, has_rows, strict=True) if not is_data}
+        files = [file for file in files if file not in skipped]
+    if not files:
+        storage.fail(f"No data files match {path!r}. Check the path.")
+    lakes.refuse_parts(path, files, tree, storage, checked_folders)
+
+    formats = {format_of(file.path): file.path for file in files}
+    if len(formats) > 1:
+        first, second, *_ = formats.values()
+        storage.fail(
+            f"{path!r} holds files of different formats, such as {first!r} and {second!r}. Pick "
+            "one with a glob, or list the files."
+        )
+    return files if is_url(root) else _without_repeats(files, root)
+
+
+def _looked_up(tree: Tree, path: str, storage: Storage) -> File:
+    with storage.reading(path):
+        return tree.file(path)
+
+
+def _matches(tree: Tree, folder: str, patterns: Sequence[str]) -> Iterator[str]:
+    """The files that patterns match below a folder. A folder stands for all that is in it."""
+    pattern, *rest = patterns or ["*"]
+    if pattern == "**":
+        yield from _matches(tree, folder, rest)
+    entries = tree.entries(folder)
+    if pattern == "..":
+        entries = {"..": True}
+    if pattern in entries:
+        names = [pattern]
+    else:
+        names = [name for name in entries if _is_match(name, pattern)]
+    for name in names:
+        if pattern == "**":
+            if rest and entries[name]:
+                yield from _matches(tree, f"{folder}/{name}", patterns)
+        elif entries[name]:
+            yield from _matches(tree, f"{folder}/{name}", rest)
+        elif not rest:
+            yield f"{folder}/{name}"
+
+
+def _is_match(name: str, pattern: str) -> bool:
+    # `~$` starts the lock file of an open workbook.
+    hidden = name.startswith((".", "_", "~$")) and "=" not in name
+    return (not hidden or pattern[0] == name[0]) and (pattern == "*" or fnmatchcase(name, pattern))
+
+
+def _has_rows(file: File, columns: Collection[str], storage: Storage) -> bool:
+    """Whether a text file starts like a table, and not like prose or settings."""
+    with storage.reading(file.path), storage.open(file) as stream:
+        text = stream.read(_PEEK_BYTES).decode(errors="replace").replace("\0", "")
+    lines = [line for line in text.lstrip("\ufeff\ufffd").splitlines() if line.strip()][:40]
+    wanted = {name.casefold() for name in columns}
+    if extension_of(file.path) == "json":
+        with suppress(ValueError, IndexError, TypeError):
+            first = {str(name).casefold() for name in json.loads(lines[0])}
+            return len(lines) > 1 or len(first & wanted) > 1
+        return False
+    for separator in SEPARATORS:
+        rows = [[field.strip(' "').casefold() for field in line.split(separator)] for line in lines]
+        has_header = any(len(wanted.intersection(row)) > 1 for row in rows)
+        has_numbers = any(re.fullmatch(r"[-+.,e\d]*\d", field) for row in rows for field in row)
+        is_regular = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+        if has_header or (is_regular and has_numbers):
+            return True
+    return False
+
+
+def _without_repeats(files: list[File], root: str) -> list[File]:
+    """Each file once, by its direct path if links such as `latest` lead to it as well."""
+    versions = Counter(file.version for file in files)
+    if len(versions) == len(files):
+        return files
+    real_root = os.path.realpath(root or "/")
+    by_target: dict[str, File] = {}
+    for file in files:
+        target = os.path.realpath(file.path) if versions[file.version] > 1 else file.path
+        if target not in by_target or target == real_root + file.path[len(root) :]:
+            by_target[target] = file
+    return sorted(by_target.values())

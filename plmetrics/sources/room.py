@@ -1,0 +1,74 @@
+"""How many rows fit in memory, and in one task, given how long their text is."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from plmetrics.execution.runner import Runner
+
+SAMPLE_ROWS = 1000
+# A runner's `row_bytes` allows for this much in each value of a column of varying width.
+_ASSUMED_BYTES = 16
+# Text is held as it was read, again in its partition, and again as the keys of the result.
+_COPIES = 4
+# Longer rows are too rare to be worth a sample of data that would fit even with these.
+_LONG_ROW_BYTES = 1 << 13
+
+
+@dataclass(frozen=True)
+class Room:
+    """A runner for rows that fit in memory as a `whole`, and one for the `parts` of any others.
+
+    On a cluster there is only the second.
+    """
+
+    whole: Runner | None
+    parts: Runner
+
+    def holds(self, rows: int) -> bool:
+        """Whether so many rows can be a single chunk."""
+        return rows <= 1 or (self.whole is not None and rows <= self.whole.rows)
+
+    def surely_holds(self, rows: int) -> bool:
+        """Whether so many rows can be a single chunk even if their text is long."""
+        return self.holds(rows * _LONG_ROW_BYTES // self.parts.row_bytes)
+
+    def runner(self, rows: int) -> Runner:
+        """The runner for so many rows."""
+        if self.holds(rows):
+            return self.whole or self.parts
+        if self.whole is not None:
+            return self.parts
+        # Every worker of a cluster gets a share, however small the data.
+        share = -(-rows // (2 * self.parts.threads))
+        return replace(self.parts, rows=min(self.parts.rows, share))
+
+    def with_more_bytes(self, extra: float) -> Self:
+        """The room for rows that each take `extra` bytes more."""
+        if extra < 1:
+            return self
+
+        def lowered(runner: Runner) -> Runner:
+            row_bytes = runner.row_bytes + int(extra)
+            rows = max(runner.rows * runner.row_bytes // row_bytes, 1)
+            return replace(runner, rows=rows, row_bytes=row_bytes)
+
+        return replace(self, whole=self.whole and lowered(self.whole), parts=lowered(self.parts))
+
+
+def varying_columns(schema: pl.Schema) -> list[str]:
+    """The columns whose values can be of any length."""
+    return [
+        name
+        for name, dtype in schema.items()
+        if isinstance(dtype, pl.String | pl.Binary | pl.List | pl.Struct)
+    ]
+
+
+def long_value_bytes(rows: pl.DataFrame) -> float:
+    """The working memory of a row that its long values add, by an even sample."""
+    step = max(rows.height // SAMPLE_ROWS, 1)
+    samples = (rows[name].gather_every(step) for name in varying_columns(rows.schema))
+    widths = (sample.estimated_size() / max(len(sample), 1) for sample in samples)
+    return _COPIES * sum(max(width - _ASSUMED_BYTES, 0) for width in widths)

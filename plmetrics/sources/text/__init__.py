@@ -1,0 +1,1 @@
+"""Delimited text: its header, its rows, and the dtypes that its columns get."""

@@ -1,0 +1,79 @@
+"""Cutting a text file into blocks of whole lines, and CSV blocks into whole rows."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from plmetrics.sources.paths import codec_of
+from plmetrics.sources.storage import File, Storage
+
+BLOCK_BYTES = 1 << 21
+
+# The text between quotes: by RFC 4180, which doubles a quote, and as Spark writes it.
+_RFC_TEXT, _SPARK_TEXT = rb'(?:[^"]++|"")*+', rb'(?:[^"\\]++|\\.)*+'
+
+
+def line_blocks(file: File, storage: Storage, size: int, skip: int = 0) -> Iterator[bytes]:
+    """A file's bytes after the first `skip`, cut after the last line break of each `size`."""
+    with storage.reading(file.path), storage.open(file) as stream:
+        if (codec := codec_of(file.path)) is not None:
+            from pyarrow import CompressedInputStream
+
+            stream = CompressedInputStream(stream, codec)
+        stream.read(skip)
+        rest = b""
+        while len(data := stream.read(size)) == size:
+            if end := (data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1):
+                yield b"".join((rest, memoryview(data)[:end]))
+                rest = b""
+            rest += data[end:]
+        if rest or data:
+            yield rest + data
+
+
+def is_row_per_line(block: bytes, rows: int, separator: str) -> bool:
+    """Whether each line of a block that starts with a row is one of its `rows`, and is complete."""
+    if b'"' not in block:
+        return True
+    breaks = np.count_nonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))
+    last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
+    ends_closed = _rows_end(last_line, separator, _RFC_TEXT) == len(last_line)
+    return rows == breaks + 1 and ends_closed and not _has_escapes(block)
+
+
+def whole_rows(block: bytes, separator: str) -> tuple[bytes, bytes]:
+    """The whole rows that a block starts with, as RFC 4180 and with no empty one, and the rest."""
+    rows = block
+    if _has_escapes(block):
+        # `\"` is an escaped quote, or the end of `"C:\data\"`. The right rules get further.
+        spark_end = _rows_end(block, separator, _SPARK_TEXT, strict=True)
+        if spark_end > _rows_end(block, separator, _RFC_TEXT, strict=True):
+            rows = rb"\\".join(part.replace(rb"\"", b'""') for part in block.split(rb"\\"))
+    end = _rows_end(rows, separator, _RFC_TEXT)
+    return empty_rows(separator).sub(b"", b"\n" + rows[:end]), block[end:]
+
+
+@cache
+def empty_rows(separator: str) -> re.Pattern[bytes]:
+    """Matches a line break and then a line of nothing but separators, spaces and `""`."""
+    return re.compile(rb'[\r\n](?:[%b \t]|"")++(?![^\r\n])' % re.escape(separator.encode()))
+
+
+def _has_escapes(block: bytes) -> bool:
+    return b"\\" in block and rb"\"" in block  # The first search is far faster.
+
+
+def _rows_end(block: bytes, separator: str, quoted: bytes, *, strict: bool = False) -> int:
+    """Where the first row starts whose quotes do not close as they should."""
+    boundary = re.escape(separator.encode()) + rb"\r\n"
+    pieces = [
+        rb'[^"\r\n]++',
+        rb'(?<=[^%b])"' % boundary,  # A quote within a field is a character: 27" wide.
+        rb'"%b"(?= *+(?![^%b]))' % (quoted, boundary),  # A quoted field ends at its quote,
+    ]
+    if not strict:
+        pieces.append(rb'"(?:[^"\r\n]++|"")*+"')  # though on one line more text can lose no row.
+    rows = re.match(rb"(?:(?:%b)*+(?:[\r\n]|\Z))*+" % b"|".join(pieces), block, re.DOTALL)
+    return rows.end() if rows else 0

@@ -1,0 +1,187 @@
+"""Choosing the dtype of a column of text, from its role and the texts that it holds."""
+
+import warnings
+
+import polars as pl
+
+from plmetrics.errors import InputError
+from plmetrics.sources.text import readings
+from plmetrics.sources.text.readings import COMMA_FLOAT, FLOAT, INTEGER, TEXT, Reading
+from plmetrics.sources.wanted import Wanted
+
+# How R, SAS, pandas, databases and spreadsheets write a missing value, in lower case.
+MISSING = ["", ".", "na", "<na>", "n/a", "#n/a", "#null!", "null", "none", "\\n"]
+_TEXT = pl.col("text")
+# 1,234 could be either side of a thousand, and only another value can settle which.
+_DECIMAL_COMMA = _TEXT.str.contains(",") & ~_TEXT.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
+# Whole numbers this small leave room for larger ones before Float64 starts to round them.
+_SHORT_DIGITS = 12
+_MOST_SEGMENTS_WATCHED = 100_000
+
+
+class TextColumn:
+    """A column, and the readings that its texts have not ruled out, the best first."""
+
+    def __init__(self, name: str, wanted: Wanted, *, numerals: bool, decimal_comma: bool) -> None:
+        """Without `numerals`, the format has numbers of its own, and text is not one."""
+        self.name, self._wanted = name, wanted
+        self._is_number = numerals and name in wanted.numbers
+        self._is_label = name in wanted.labels
+        self._is_key = name in wanted.keys and not (self._is_number or self._is_label)
+        self._operations = wanted.operations_on(name)
+        self._candidates = [INTEGER, readings.BOOLEAN, FLOAT]
+        if not self._is_key:
+            fractions = [FLOAT, COMMA_FLOAT] if decimal_comma else [FLOAT]
+            integers = [readings.NOTHING, INTEGER, readings.WIDE_INTEGER]
+            self._candidates = [*integers, *fractions, readings.BOOLEAN]
+        if not numerals:
+            self._candidates = []
+        self._examples: list[str] = []  # The first two values.
+        self._objection = ""  # The text that ruled out the latest candidate.
+        self._comma_text: str | None = None
+        self._has_decimal_comma = self._looks_like_dates = False
+        self._spellings = pl.Series("text", [], pl.String) if name in wanted.segments else None
+
+    def observe(self, texts: pl.Series) -> None:
+        """Rule out the readings that some texts contradict."""
+        frame = self._stripped(texts).drop_nulls()
+        values = frame.filter(~_TEXT.str.to_lowercase().is_in(MISSING))["text"]
+        if len(values) and not self._examples and not (self._is_number or self._parsed_by_user()):
+            dates = readings.date_readings(values[0])
+            self._candidates += dates
+            self._looks_like_dates = bool(dates)
+        self._examples = list(dict.fromkeys([*self._examples, *values.head(2)]))[:2]
+        misfits = frame.select(
+            _TEXT.filter(~self._fits(reading)).first().alias(str(index))
+            for index, reading in enumerate(self._candidates)
+        )
+        objections = dict(zip(self._candidates, (misfit[0] for misfit in misfits), strict=True))
+        self._candidates = [reading for reading, text in objections.items() if text is None]
+        if objections and not self._candidates:
+            # The reading that got furthest meets the text that is most likely at fault.
+            self._objection = max(objections.values(), key=frame["text"].to_list().index)
+        if self._candidates[:1] == [COMMA_FLOAT] and not self._has_decimal_comma:
+            self._has_decimal_comma = frame.select(_DECIMAL_COMMA.any()).item()
+            self._comma_text = self._comma_text or objections.get(FLOAT)
+        if not self._candidates:
+            self._watch_spellings(frame["text"])
+
+    def early_reading(self) -> Reading | None:
+        """The reading, if a later text that contradicted it could only be a bad value."""
+        if not self._candidates:
+            return self.reading() if self._examples else None
+        best = self._candidates[0]
+        is_sure_label = self._is_label and (
+            self._wanted.pos_label is None or len(self._examples) == 2
+        )
+        if self._is_key or (self._is_label and not is_sure_label):
+            return None
+        if best in (FLOAT, readings.BOOLEAN) or self._has_decimal_comma:
+            return best
+        # Fractions may follow, and only they could tell a decimal comma from a point.
+        is_sure_number = self._is_number and COMMA_FLOAT not in self._candidates
+        is_short = all(len(text) <= _SHORT_DIGITS for text in self._examples)
+        dtype_shows = self._operations or self._wanted.selectors
+        if best == INTEGER and (is_sure_label or is_sure_number) and is_short and not dtype_shows:
+            return FLOAT if FLOAT in self._candidates else None
+        return None
+
+    def reading(self) -> Reading:
+        """The reading, once all texts have been observed."""
+        best = self._candidates[0] if self._candidates else TEXT
+        objection = self._objection
+        if best == COMMA_FLOAT and not self._has_decimal_comma:
+            best, objection = TEXT, self._comma_text or ""
+        if best == TEXT and self._is_number:
+            raise self._unreadable(objection, FLOAT)
+        if not self._looks_like_dates or len(self._candidates) == 1:
+            return best
+        if self._operations or self.name in self._wanted.times:
+            problem = f"no one spelling fits both {self._examples[0]!r} and {objection!r}"
+            if self._candidates:
+                problem = f"in {self._examples[0]!r} the day and the month cannot be told apart"
+            raise InputError(
+                f"The column {self.name!r} has dates, and {problem}. Write them as 2025-03-29, or "
+                f"give their format: DATE({self.name}, '%d/%m/%Y') in SQL, or `.str.to_date`."
+            )
+        return TEXT
+
+    def read(self, reading: Reading, texts: pl.Series) -> pl.Series:
+        """The values of some texts, and an error for one that cannot be read this way."""
+        frame = self._stripped(texts)
+        if reading == TEXT:
+            self._watch_spellings(frame["text"])
+            return frame.select(pl.when(~self._is_missing_label()).then(_TEXT)).to_series()
+        values = frame.select(reading.parse(_TEXT)).to_series()
+        if reading.dtype.is_float() or values.null_count() > frame["text"].null_count():
+            is_missing = _TEXT.str.to_lowercase().is_in(MISSING)
+            if len(refused := frame.filter(~reading.holds(_TEXT) & ~is_missing)):
+                raise self._unreadable(refused.item(0, 0), reading)
+        return values
+
+    def _stripped(self, texts: pl.Series) -> pl.DataFrame:
+        try:
+            frame = texts.cast(pl.String).to_frame("text")
+        except pl.exceptions.PolarsError:
+            raise InputError(
+                f"The column {self.name!r} has text that is not UTF-8, but perhaps Windows-1252. "
+                "Save the file as UTF-8."
+            ) from None
+        return frame.select(_TEXT.str.strip_chars().replace("", None))
+
+    def _fits(self, reading: Reading) -> pl.Expr:
+        if self._is_key and reading.date_format is None:
+            return reading.writes_back(_TEXT)
+        fits = reading.holds(_TEXT) | _TEXT.str.to_lowercase().is_in(MISSING)
+        if reading.dtype.is_numeric() and not self._is_number:
+            return fits & ~_TEXT.str.contains(r"^0\d")  # Leading zeros make a code.
+        return fits
+
+    def _is_missing_label(self) -> pl.Expr:
+        if not self._is_label:
+            return pl.lit(value=False)
+        # `none` is a usual name for a class, and `None` is how Python writes a missing value.
+        is_missing = _TEXT.str.to_lowercase().is_in([*MISSING, "nan"]) & (_TEXT != "none")
+        return is_missing & (str(self._wanted.pos_label or "") != _TEXT)
+
+    def _parsed_by_user(self) -> bool:
+        """Whether all that is computed from the column needs text, as `.str.to_date` does."""
+
+        def needs_text(operation: pl.Expr) -> bool:
+            try:
+                pl.DataFrame(schema={self.name: pl.Date}).select(operation)
+            except pl.exceptions.PolarsError as error:
+                return isinstance(error, pl.exceptions.SchemaError)
+            return False
+
+        return bool(self._operations) and all(map(needs_text, self._operations))
+
+    def _watch_spellings(self, texts: pl.Series) -> None:
+        """Warn once of two segments that differ only in letter case or Unicode form."""
+        if (known := self._spellings) is None:
+            return
+        spellings = pl.concat([known, texts.drop_nulls()]).unique()
+        self._spellings = spellings if len(spellings) <= _MOST_SEGMENTS_WATCHED else None
+        if len(spellings) == len(known):
+            return
+        folded = spellings.str.normalize("NFKC").str.to_lowercase()
+        if len(repeated := folded.filter(folded.is_duplicated())):
+            self._spellings = None
+            first, second = spellings.filter(folded == repeated.min()).sort().head(2)
+            warnings.warn(
+                f"The column {self.name!r} has both {first!r} and {second!r}, which differ only in "
+                "letter case or Unicode form. They are two segments; if they mean one, spell them "
+                "alike.",
+                stacklevel=1,
+            )
+
+    def _unreadable(self, text: str, reading: Reading) -> InputError:
+        problem = f"which is not a {reading.dtype} like the others. Correct it."
+        if reading.dtype.is_numeric() and text.lstrip("+-").isdecimal() and text.isascii():
+            problem = "which Float64, the dtype of the others, cannot hold exactly. Round it."
+        elif reading.dtype.is_numeric():
+            problem = (
+                "which is not plainly a number. Correct it: write decimals with a point, and no "
+                "thousands separator or unit."
+            )
+        return InputError(f"The column {self.name!r} has the value {text[:60]!r}, {problem}")

@@ -1,0 +1,165 @@
+"""Parsing CSV with PyArrow, a block on each thread.
+
+Polars' reader loses rows where quotes stray from RFC 4180, and overlooks a row with too many
+fields. PyArrow parses the fractions itself. It gives any other column as a dictionary, so that
+each distinct text is checked and parsed only once.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from pyarrow import csv
+
+from plmetrics.errors import InputError
+from plmetrics.execution import interrupts
+from plmetrics.execution.threads import cores, in_order
+from plmetrics.sources.storage import File, Storage, map_files, reason_of
+from plmetrics.sources.text import blocks
+from plmetrics.sources.text.columns import MISSING, TextColumn
+from plmetrics.sources.text.header import Dialect
+from plmetrics.sources.text.readings import COMMA_FLOAT, FLOAT, Reading
+
+TEXTS = pa.dictionary(pa.int32(), pa.binary())
+_LONGEST_ROW_BYTES = 1 << 24
+_EXACT_BELOW = 2.0**53  # From here on, Float64 skips whole numbers.
+
+
+class _Block(NamedTuple):
+    path: str
+    starts_file: bool
+    data: bytes
+
+
+def decoded(column: TextColumn, reading: Reading, parsed: pa.ChunkedArray) -> pl.Series:
+    texts = parsed.combine_chunks()
+    values = column.read(reading, pl.Series(texts.dictionary))
+    return values.gather(pl.Series(texts.indices)).alias(column.name)
+
+
+class Parser:
+    """Turns the blocks of some files into Arrow tables of one schema."""
+
+    def __init__(
+        self,
+        dialect: Dialect,
+        columns: Mapping[str, TextColumn],
+        readings: Mapping[str, Reading],
+        storage: Storage,
+    ) -> None:
+        self._dialect, self._columns, self._storage = dialect, columns, storage
+        self._separator = dialect.separator
+        decided = {name: readings.get(name) for name in columns}
+        self._fraction = COMMA_FLOAT if COMMA_FLOAT in decided.values() else FLOAT
+        self._fractions = [name for name in decided if decided[name] == self._fraction]
+        self._read_options = csv.ReadOptions(
+            column_names=dialect.names, use_threads=False, block_size=1 << 30
+        )
+        self._parse_options = csv.ParseOptions(delimiter=self._separator)
+        self._as_texts, self._as_fractions = self._converting([]), self._converting(self._fractions)
+
+    def _converting(self, fractions: list[str]) -> Any:
+        names = list(self._columns) or self._dialect.names[:1]
+        return csv.ConvertOptions(
+            include_columns=names,
+            column_types={name: pa.float64() if name in fractions else TEXTS for name in names},
+            null_values=[*MISSING, *map(str.upper, MISSING), "None"],
+            decimal_point="," if self._fraction.decimal_comma else ".",
+        )
+
+    def tables(self, files: Sequence[File]) -> Iterator[tuple[str, pa.Table]]:
+        """The rows of each block, and its file's path.
+
+        The threads assume that a block holds whole rows, one to a line. Where that proves wrong,
+        the block is parsed again here, and an unfinished row is carried over to the next one.
+        """
+        storage, unfinished, previous_path = self._storage, b"", ""
+        for (path, starts_file, block), table in self._tried(files):
+            if unfinished and (starts_file or len(unfinished) > _LONGEST_ROW_BYTES):
+                break
+            if table is None or unfinished:
+                with storage.reading(path):
+                    rows, unfinished = blocks.whole_rows(unfinished + block, self._separator)
+                    table = self.parse_carefully(rows)
+            previous_path = path
+            yield path, table
+        if unfinished:
+            row = unfinished.splitlines()[0][:60].decode(errors="replace")
+            storage.fail(
+                f"In {previous_path!r}: a quote in the row {row!r} is not closed. Close it, and "
+                'write a quote within a value as "".'
+            )
+
+    def _tried(self, files: Sequence[File]) -> Iterator[tuple[_Block, pa.Table | None]]:
+        def try_each(task: list[_Block]) -> list[tuple[_Block, pa.Table | None]]:
+            return [(block, self._try_plain(block.data)) for block in task]
+
+        with ThreadPoolExecutor(cores()) as pool:
+            for tried in in_order(partial(pool.submit, try_each), self._tasks(files), cores()):
+                interrupts.check()
+                yield from tried
+
+    def _tasks(self, files: Sequence[File]) -> Iterator[list[_Block]]:
+        """The blocks for each thread in turn. Small files go together."""
+        storage, skip = self._storage, len(self._dialect.preamble)
+
+        def started(file: File) -> Iterable[bytes]:
+            remaining = blocks.line_blocks(file, storage, blocks.BLOCK_BYTES, skip)
+            return chain(list(islice(remaining, 1)), remaining)
+
+        task, size = [], 0
+        for file, file_blocks in zip(files, map_files(started, files), strict=True):
+            for index, block in enumerate(file_blocks):
+                task.append(_Block(file.path, index == 0, block))
+                if (size := size + len(block)) > blocks.BLOCK_BYTES // 4:
+                    yield task
+                    task, size = [], 0
+        yield task
+
+    def _try_plain(self, block: bytes) -> pa.Table | None:
+        table = self._try_fractions(block)
+        if table is None or not blocks.is_row_per_line(block, len(table), self._separator):
+            return None
+        may_have_empty_row = all(table[name].null_count for name in self._fractions)
+        if may_have_empty_row and blocks.empty_rows(self._separator).search(b"\n" + block):
+            return None
+        return table
+
+    def _try_fractions(self, rows: bytes) -> pa.Table | None:
+        try:
+            table = self._parse(rows, self._as_fractions)
+        except pa.ArrowInvalid:
+            return None
+        for name in self._fractions:
+            for chunk in table[name].chunks:
+                # A null leaves a zero in the buffer of values.
+                values = np.frombuffer(chunk.buffers()[1], np.float64, len(chunk))
+                if (np.abs(values) >= _EXACT_BELOW).any():
+                    return None
+        return table
+
+    def parse_carefully(self, rows: bytes) -> pa.Table:
+        """Parse whole rows, and explain what is wrong with them."""
+        if (table := self._try_fractions(rows)) is not None:
+            return table
+        try:
+            table = self._parse(rows, self._as_texts)
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"A row has more fields than the header, or fewer ({reason_of(error)!r}). Name "
+                "every column, and put quotes around the values that hold the separator."
+            ) from None
+        for name in self._fractions:
+            values = decoded(self._columns[name], self._fraction, table[name])
+            table = table.set_column(table.schema.get_field_index(name), name, values.to_arrow())
+        return table
+
+    def _parse(self, rows: bytes, converting: Any) -> pa.Table:
+        return csv.read_csv(
+            pa.BufferReader(rows), self._read_options, self._parse_options, converting
+        )
