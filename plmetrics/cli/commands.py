@@ -19,7 +19,14 @@ Verb = Callable[..., Any]
 
 def _deliver_table(run: Run, verb: Verb) -> None:
     run.check_outputs()
-    run.deliver(Output(run.result_of(verb, run.call.keywords), run.call.out))
+    keywords = run.call.keywords
+    try:
+        run.deliver(Output(run.result_of(verb, keywords), run.call.out))
+    except pl.exceptions.InvalidOperationError:
+        if keywords.get("native"):
+            # A native plan meets a bad value as a failed cast. The default plan explains it.
+            run.result_of(verb, keywords | {"native": False}).select(pl.len()).collect()
+        raise
 
 
 def _deliver_audit(run: Run, verb: Verb) -> None:

@@ -22,9 +22,9 @@ _TEXT = r"""'[^']*'|"[^"]*\""""
 _SCALAR = rf"{_TEXT}|-?\d+(?:\.\d+)?|True|False|None"
 _PYTHON = re.compile(
     # An expression that has its SQL after it: `pl.col('a').alias('b'), or in SQL 'a AS b'`.
-    r"(?P<expression>\bpl\.\w+\(.*?, or in SQL )"
+    r"(?P<expression>\bpl\.\w+\(.*?, or in SQL (?:with )?)"
     rf"|`?(?<![\w/-])(?P<assigned>{_KEYWORD})=(?P<value>{_SCALAR}|\[[^\]]*\])`?"
-    rf"|`(?P<keyword>{_KEYWORD})`"
+    rf"|`(?P<keyword>{_KEYWORD})`(?P<none> (?:is|to) None)?"
     # Quoted text is the user's, and is matched only to be passed over.
     rf"|(?<!\w)(?:{_TEXT})"
 )
@@ -46,7 +46,7 @@ def _in_shell(match: re.Match[str]) -> str:
     if match["expression"]:
         return ""
     if match["keyword"]:
-        return _FLAGS[match["keyword"]]
+        return _FLAGS[match["keyword"]] + (match["none"] or "").lower()
     if not (keyword := match["assigned"]):
         return match[0]
     if (keyword, match["value"]) in _SPECIAL:

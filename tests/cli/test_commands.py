@@ -64,6 +64,7 @@ IN = "in.parquet --label y --score a --score b"
                 "lower_is_positive": True,
             },
         ),
+        ("curves --native --threshold 0.5", plm.curves, {"thresholds": 0.5}),
         ("calibration --ci none", plm.calibration, {"ci": None}),
         (
             "compare --across sex --baseline M --margin 0.1 --ci-method wald",
@@ -225,6 +226,8 @@ def test_help_has_an_example(run, command):
         ("evaluate --by 'se x'", "There is no column 'se x'. Did you mean 'sex'?"),
         ("evaluate --by 'lower(sex'", "--by 'lower(sex' is not an SQL expression"),
         ("curves --ci .9 --ci-method bootstrap", "or use --ci-method auto."),
+        ("evaluate --native --weight=-w", "Error: The weight column '-w' has the value"),
+        ("monitor --time sex", "set --every to none"),
         ("operating-point", "exactly one of --maximize and --minimize"),
         ("fairness --sensitive sex", "needs --threshold"),
         ("fairness --sensitive sex --threshold 1 --out - --gaps-out -", "are the same"),
