@@ -24,14 +24,20 @@ Centre = Callable[[slice, Floats], Floats]
 
 # With fewer informative rows than about this, a variance leans on its prior.
 _PRIOR_ROWS = 10
+# Few rows cannot show that the rarer class is more spread than the other, as it often is. The
+# variance of a ROC area therefore leans on this multiple of the one for equal spread.
+_UNEQUAL_SPREAD = 1.25
+_BISECTIONS = 46  # They find a bound to within 2e-14.
 
 
 def roc_interval(
     value: Floats, variance: Floats, sizes: tuple[Floats, Floats], prior: Prior, z: float | Floats
 ) -> tuple[Floats, Floats]:
-    """Bound a ROC area. Only the rows where the classes overlap say much about its variance."""
-    rows = np.minimum(*sizes) * 4 * value * (1 - value)
-    return _bounds(value, lambda span, _: value[span], variance, sizes, rows, prior, z)
+    """Bound a ROC area, given its effective numbers of positives and negatives."""
+    # Only the rows where the classes overlap say much about the variance.
+    informative = np.minimum(*sizes) * 4 * value * (1 - value)
+    ratio = _variance_ratio(value, variance, prior(value, *sizes), informative, _UNEQUAL_SPREAD)
+    return _bounds(value, lambda span, _: value[span], sizes, prior, z * z * ratio)
 
 
 def precision_interval(
@@ -40,58 +46,63 @@ def precision_interval(
     """Bound average precision, which overstates the truth on few rows.
 
     Each positive counts itself as a hit, and those above the first negative have a precision of
-    1 however many rows that negative stands for. So each positive is replaced, in its own
-    precision, by a row of a typical negative's weight. The chance that this row is a hit is the
-    precision at the top of the ranking, which for a true area of t is taken to lie between
-    1 - (1 - t)^2, for the lower bound, and 1 - (1 - t)^3, for the upper.
+    1 however many rows that negative stands for. So each positive is replaced, in its precision,
+    by a row of a typical negative's weight. The chance that this row is a hit is the precision at
+    the top of the ranking, which for a true area of t is taken to lie between 1 - (1 - t)^2, for
+    the lower bound, and 1 - (1 - t)^3, for the upper.
     """
     assert measured.ranking is not None
-    sums, sizes = measured.sums, (effective_rows(measured, "P"), effective_rows(measured, "N"))
+    _, _, squared_positives = squares(measured.block)
+    other_hits = TP - (squared_positives / POS).clip(upper_bound=TP)
+    per_hit = POS / (other_hits + FP + pl.col("typical"))
+    terms = [
+        StepTerm("seen", per_hit * other_hits),
+        StepTerm("guessed", per_hit * pl.col("typical")),
+    ]
     typical = {"typical": typical_weights(measured)["N"]}
-    others = TP - (squares(measured.block)[2] / POS).clip(upper_bound=TP)
-    share = POS / (others + FP + pl.col("typical"))
-    terms = [StepTerm("others", share * others), StepTerm("own", share * pl.col("typical"))]
-    ranking = measured.ranking.extended(lambda _, steps: steps.adding(totals=typical))
-    reduced = ranking.reduce(terms)
-    known, guessed = reduced["others"] / sums["P"], reduced["own"] / sums["P"]
+    sums = measured.ranking.extended(lambda _, table: table.adding(totals=typical)).reduce(terms)
+    seen, guessed = sums["seen"] / measured.sums["P"], sums["guessed"] / measured.sums["P"]
 
     def centre(span: slice, candidates: Floats) -> Floats:
         missed = (1 - candidates) ** 2
         missed[1] *= 1 - candidates[1]
-        estimate: Floats = known[span] + guessed[span] * (1 - missed)
+        estimate: Floats = seen[span] + guessed[span] * (1 - missed)
         return estimate
 
-    return _bounds(value, centre, variance, sizes, np.minimum(*sizes), prior, z)
+    sizes = effective_rows(measured, "P"), effective_rows(measured, "N")
+    ratio = _variance_ratio(value, variance, prior(value, *sizes), np.minimum(*sizes), 1.0)
+    return _bounds(value, centre, sizes, prior, z * z * ratio)
+
+
+def _variance_ratio(
+    value: Floats, variance: Floats, prior_variance: Floats, rows: Floats, expected: float
+) -> Floats:
+    """The measured variance over the prior's, shrunk towards the `expected` ratio on few `rows`."""
+    is_inside = value * (1 - value) > 1e-12
+    ratio = np.nan_to_num(np.where(is_inside, variance / prior_variance, expected), nan=expected)
+    return (rows * ratio + _PRIOR_ROWS * expected) / (rows + _PRIOR_ROWS)
 
 
 def _bounds(
-    value: Floats,
-    centre: Centre,
-    variance: Floats,
-    sizes: tuple[Floats, Floats],
-    rows: Floats,
-    prior: Prior,
-    z: float | Floats,
+    value: Floats, centre: Centre, sizes: tuple[Floats, Floats], prior: Prior, multiple: Floats
 ) -> tuple[Floats, Floats]:
     """Search outwards from `value`, by bisection, for the furthest candidates that are plausible.
 
-    The variance at a candidate is `prior`'s, times the ratio of the measured `variance` to the
-    prior's at `value`. That ratio is shrunk towards 1 where few `rows` inform it.
+    Those have a squared distance from the `centre` of at most a `multiple` of the prior variance.
+    The first axis of the arrays is the lower and the upper bound.
     """
-    inside = value * (1 - value) > 1e-12
-    ratio = np.nan_to_num(np.where(inside, variance / prior(value, *sizes), 1.0), nan=1.0)
-    reach = z * z * (rows * ratio + _PRIOR_ROWS) / (rows + _PRIOR_ROWS)
     bounds, outwards = np.empty((2, len(value))), np.array([[-1.0], [1.0]])
 
     def solve(span: slice) -> None:
-        own, positives, negatives = value[span], sizes[0][span], sizes[1][span]
-        bound, step = np.stack([own, own]), np.stack([-own, 1 - own])
+        start, positives, negatives = value[span], sizes[0][span], sizes[1][span]
+        bound, step = np.stack([start, start]), np.stack([-start, 1 - start])
         with np.errstate(all="ignore"):
-            for _ in range(46):
+            for _ in range(_BISECTIONS):
                 step *= 0.5
                 candidate = bound + step
-                gap = np.maximum(outwards * (candidate - centre(span, candidate)), 0)
-                bound += step * (gap * gap <= reach[span] * prior(candidate, positives, negatives))
+                distance = np.maximum(outwards * (candidate - centre(span, candidate)), 0)
+                allowed = multiple[span] * prior(candidate, positives, negatives)
+                bound += np.where(distance * distance <= allowed, step, 0.0)
         bounds[:, span] = bound
 
     in_spans(len(value), solve)

@@ -21,7 +21,7 @@ from plmetrics.metrics.threshold import CELLS
 _KEYS = ["group", "cluster"]
 _CELLS_OF_CLASS = {"P": ("tp", "fn"), "N": ("fp", "tn")}
 # The design effect of a group is pulled towards the worst possible one, as if by so many clusters.
-_PRIOR_CLUSTERS = 0.5
+_PRIOR_CLUSTERS = 0.2
 
 
 def sum_by_cluster(block: Block, values: Mapping[str, pl.Expr]) -> Block:
@@ -29,14 +29,18 @@ def sum_by_cluster(block: Block, values: Mapping[str, pl.Expr]) -> Block:
 
     The result has a row for each of those, whose `cluster` is the hash of its key.
     """
-    sums = {name: weighted(value, block.weights[:1]).sum() for name, value in values.items()}
+    weighted_values = [
+        weighted(value, block.weights[:1]).cast(pl.Float64).alias(name)
+        for name, value in values.items()
+    ]
+
+    is_frequency = block.weighting.frequency
 
     def sum_chunk(chunk: pl.DataFrame) -> pl.DataFrame:
-        query = chunk.lazy()
-        if block.weighting.frequency:
-            query = query.filter(pl.col("weight") > 0)  # A row that was never seen is no case.
-        query = query.group_by(_KEYS).agg(**sums).cast(dict.fromkeys(values, pl.Float64))
-        totals = queries.collect(query, chunk.height)
+        if is_frequency:
+            chunk = chunk.filter(pl.col("weight") > 0)  # A row that was never seen is no case.
+        summands = queries.select(chunk, [*map(pl.col, _KEYS), *weighted_values])
+        totals = queries.collect(summands.lazy().group_by(_KEYS).sum(), chunk.height)
         return totals.with_columns(cluster=hash_values(totals["cluster"]))
 
     totals = block.rows.map(sum_chunk)

@@ -10,6 +10,7 @@ from plmetrics.counts.blocks import Block
 from plmetrics.counts.measure import Measured, measure, values_of
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import bootstrap, intervals
+from plmetrics.inference.bias import upward_biases
 from plmetrics.inference.bootstrap import summary
 from plmetrics.inference.influence import influence_values, interval_terms
 from plmetrics.inference.settings import SUFFIXES, Confidence, Interval
@@ -69,7 +70,8 @@ def estimate_in_full(
     with np.errstate(all="ignore"):
         resampled = confidence.resampled(needed)
         replicates = bootstrap.resample(block, resampled, confidence, measured.ranking)
-        evidence = _Evidence(sample, values, powers, replicates, confidence)
+        biases = upward_biases(measured, resampled, values, replicates)
+        evidence = _Evidence(sample, values, powers, replicates, biases, confidence)
         for metric in metrics:
             names = (metric.name + suffix for suffix in SUFFIXES)
             columns |= zip(names, evidence.interval(metric), strict=True)
@@ -95,17 +97,17 @@ class _Evidence:
     values: pl.DataFrame
     powers: Mapping[str, Moments]
     replicates: Mapping[str, Floats]
+    biases: Mapping[str, Floats]
     confidence: Confidence
 
     def interval(self, metric: Metric) -> Interval:
         sample, confidence, uncertainty = self.sample, self.confidence, metric.formula.uncertainty
         value = self.values[metric.name].to_numpy()
-        bias: Floats | float = 0.0
         if metric.name in self.replicates:
             replicates = self.replicates[metric.name]
             if metric.is_count:
                 replicates = replicates * sample.bounds_of(metric)[1]
-            se, bias = summary.standard_error(replicates), summary.bias(value, replicates)
+            se = summary.standard_error(replicates)
         elif isinstance(uncertainty, Rate):
             return intervals.of_rate(sample, metric, value, confidence)
         elif isinstance(uncertainty, Influence):
@@ -121,4 +123,5 @@ class _Evidence:
                 for share in (uncertainty.numerator, uncertainty.denominator)
             ]
             return intervals.of_ratio(sample, metric, value, se, confidence, shares)
+        bias = self.biases.get(metric.name, 0.0)
         return intervals.from_se(sample, metric, value, se, confidence, bias)

@@ -167,9 +167,9 @@ def with_step_influence(
     ranking = measured.ranking.extended(lambda _, table: table.adding(totals=totals))
 
     # A suffix sum runs to the end of the group, and so through all later parts of its table.
-    later_parts = {term.name: np.zeros(len(ranking.parts)) for term in influence.tails}
+    later_parts = {term.name: np.zeros(len(ranking.parts)) for term in influence.suffix_sums}
     if later_parts and len(ranking.parts) > 1:
-        part_sums = list(ranking.compute(lambda part: part.table().reduce(influence.tails)))
+        part_sums = list(ranking.compute(lambda part: part.table().reduce(influence.suffix_sums)))
         for term, later in later_parts.items():
             later[:-1] = np.cumsum([sums[term][0] for sums in part_sums[:0:-1]])[::-1]
     return ranking.extended(partial(_add_slot_columns, name, influence, later_parts))
@@ -184,10 +184,10 @@ def _add_slot_columns(
     name: str, influence: Influence, later_parts: Mapping[str, Floats], part: int, table: CountTable
 ) -> CountTable:
     suffix_sums = {}
-    if influence.tails:
+    if influence.suffix_sums:
         reversed_starts = (len(table) - table.starts - table.sizes)[::-1]
-        summands = table.evaluate([term.expr for term in influence.tails])
-        for term, summand in zip(influence.tails, summands, strict=True):
+        summands = table.evaluate([term.expr for term in influence.suffix_sums])
+        for term, summand in zip(influence.suffix_sums, summands, strict=True):
             within_part = cumulative_sum(summand[::-1], reversed_starts)[::-1]
             suffix_sums[term.name] = within_part + later_parts[term.name][part]
     slots = table.adding(suffix_sums).evaluate([influence.gap, influence.neg, influence.pos])

@@ -8,12 +8,13 @@ import polars as pl
 from plmetrics.counts.measure import Measured
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import areas, contrasts, student
+from plmetrics.inference.bias import takes_magnitudes, takes_maximum
 from plmetrics.inference.clusters import widened_z
 from plmetrics.inference.contrasts import Estimate
 from plmetrics.inference.formulas import several, typical_weights, where, wilson
 from plmetrics.inference.settings import Confidence, Interval
 from plmetrics.inference.sizes import Sample
-from plmetrics.inference.variances import Moments, ranking_variance, unbiased
+from plmetrics.inference.variances import Moments, ranking_variances, unbiased
 from plmetrics.metrics.definition import Influence, Mean, Metric, Rate, RowTerm
 from plmetrics.metrics.ranking import PrecisionInfluence
 
@@ -80,13 +81,21 @@ def of_area(
     """A score interval for an area under a curve, from its influence values."""
     influence, measured = metric.formula.uncertainty, sample.measured
     assert isinstance(influence, Influence)
-    variance = by_row = ranking_variance(measured, influence, value)
+    classes = ranking_variances(measured, influence, value)
+    variance = by_row = classes["P"] + classes["N"]
     z: float | Floats = confidence.z
     if by_cluster is not None:
-        clusters = sample.rarer_units()
-        variance = unbiased(by_cluster.second, clusters)
-        worst = np.maximum(*(sample.rows(name) / sample.units(name) for name in "PN"))
-        z = widened_z(confidence.z, variance / by_row, worst, clusters - 1)
+        variance = unbiased(by_cluster.second, sample.rarer_units())
+        # Each class would have this variance, were the rows of a cluster copies of each other. With
+        # no variance to go by, the classes count by their numbers of rows.
+        parts = {c: np.where(by_row > 0, classes[c], 1 / sample.rows(c)) for c in "PN"}
+        copied = {c: parts[c] * sample.rows(c) / sample.units(c) for c in "PN"}
+        worst = (copied["P"] + copied["N"]) / (parts["P"] + parts["N"])
+        freedom = student.pooled_freedom(*((copied[c], sample.units(c) - 1) for c in "PN"))
+        if isinstance(influence, PrecisionInfluence):
+            # A few clusters at the top of the ranking may make most of its variance.
+            freedom = np.minimum(freedom, by_cluster.freedom)
+        z = widened_z(confidence.z, variance / by_row, worst, freedom)
 
     low, high = sample.bounds_of(metric)
     span = high - low
@@ -104,7 +113,7 @@ def _of_loss(
     sample: Sample, metric: Metric, value: Floats, se: Floats, confidence: Confidence
 ) -> Interval:
     """An interval that is symmetric in the logarithm, as suits the mean of a skewed loss."""
-    z = _critical_value(sample, confidence)
+    z = _critical_value(sample, metric, confidence)
     factor = np.exp(z * np.where(value > 0, se / value, 0.0))
     lower, upper = value / factor, value * factor
     # A sample whose losses are all the least, or all the worst, only says that others are rare.
@@ -160,8 +169,8 @@ def _of_signed(
 ) -> Interval:
     """Student's interval, for a coefficient or a mean of gains and losses."""
     t = student.quantile(confidence.z, sample.rarer_units() - 1)
-    # A mean may lack gains or losses by chance, so it counts one more row's worth of each.
-    unseen = 2 / sample.units("P", "N") ** 2 if isinstance(metric.formula.uncertainty, Mean) else 0
+    # A mean may lack gains or losses by chance, so it counts one more row's worth.
+    unseen = 1 / sample.rows("P", "N") ** 2 if isinstance(metric.formula.uncertainty, Mean) else 0
     reach = t * np.sqrt(se**2 + unseen)
     return _finished(sample, metric, value, Interval(se, value - reach, value + reach), confidence)
 
@@ -192,15 +201,16 @@ def _of_bounded(
     blended = (units * ratio + prior) / (units + prior)
     trials = np.minimum(units / blended, 1e40)  # Finite, even for a value that cannot vary.
 
-    z, debiased = _critical_value(sample, confidence), np.maximum(share - bias / span, 0)
+    z, debiased = _critical_value(sample, metric, confidence), np.maximum(share - bias / span, 0)
     lower, _ = wilson(debiased * trials, (1 - debiased) * trials, z)
     _, upper = wilson(share * trials, (1 - share) * trials, z)
     interval = Interval(se, low + span * lower, low + span * upper)
     return _finished(sample, metric, value, interval, confidence)
 
 
-def _critical_value(sample: Sample, confidence: Confidence) -> float | Floats:
-    if sample.clusters is None:
+def _critical_value(sample: Sample, metric: Metric, confidence: Confidence) -> float | Floats:
+    """Student's t where a standard error is doubtful, and otherwise the normal quantile."""
+    if sample.clusters is None and not (takes_maximum(metric) or takes_magnitudes(metric)):
         return confidence.z
     return student.quantile(confidence.z, sample.rarer_units() - 1)
 

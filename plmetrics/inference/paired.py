@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,11 +14,13 @@ from plmetrics.execution.arrays import Floats
 from plmetrics.inference import bootstrap, student
 from plmetrics.inference.bootstrap import MODEL, Side, summary
 from plmetrics.inference.influence import influence_values, interval_terms
+from plmetrics.inference.log_odds import LogOdds
 from plmetrics.inference.settings import Confidence
 from plmetrics.inference.sizes import Sample
 from plmetrics.inference.variances import Moments, by_class, by_cluster, moments, unbiased
 from plmetrics.inputs.rows import MODEL_COLUMNS
-from plmetrics.metrics.definition import Influence, Metric, Row
+from plmetrics.metrics.definition import Metric, Row
+from plmetrics.metrics.ranking import PrecisionInfluence
 
 BASELINE = Side(
     pl.col("baseline_score"),
@@ -30,6 +33,15 @@ BASELINE = Side(
 )
 _SWAPPED_NAMES = {name: f"baseline_{name}" for name in MODEL_COLUMNS}
 _SWAPPED_NAMES |= {baseline: name for name, baseline in _SWAPPED_NAMES.items()}
+_LOG_ODDS = ":log_odds"
+
+
+class _Spread(NamedTuple):
+    """The standard error of a difference, and two limits on its degrees of freedom."""
+
+    se: Floats
+    freedom: Floats  # By the number of units.
+    freedom_by_outliers: Floats | float = student.NORMAL  # By how few of them make most of it.
 
 
 def differences(
@@ -39,35 +51,46 @@ def differences(
 
     `p_value` is for a true difference that is larger in size than `margin`.
     """
-    resampled = confidence.resampled(metrics)
     sample, values, rows, of_model = _measure_side(block, metrics, confidence, MODEL)
     _, baseline_values, rows, of_baseline = _measure_side(rows, metrics, confidence, BASELINE)
+    pairs = {
+        m.name: (values[m.name].to_numpy(), baseline_values[m.name].to_numpy()) for m in metrics
+    }
     influence = {name: of_model[name] - of_baseline[name] for name in of_model}
 
-    clustered: dict[str, Moments] = {}
-    if confidence.clustered:
-        sample, _, clustered = by_cluster(sample.measured, rows, metrics, influence)
     with np.errstate(all="ignore"):
-        model, baseline = bootstrap.resample_together(
-            block, [MODEL, BASELINE], resampled, confidence
-        )
+        scales = {
+            metric.name: LogOdds(*pairs[metric.name], sample.rows("P"))
+            for metric in confidence.by_formula(metrics)
+            if isinstance(metric.formula.uncertainty, PrecisionInfluence)
+            and confidence.method != "wald"
+        }
+        for name, scale in scales.items():
+            influence[name + _LOG_ODDS] = scale.influence(of_model[name], of_baseline[name])
+        clustered: dict[str, Moments] = {}
+        if confidence.clustered:
+            sample, _, clustered = by_cluster(sample.measured, rows, metrics, influence)
+        resampled = confidence.resampled(metrics)
+        drawn = bootstrap.resample_together(block, [MODEL, BASELINE], resampled, confidence)
+
+    def spread_of(metric: Metric, name: str) -> _Spread:
+        if metric in resampled:
+            return _by_resampling(sample, metric, drawn[0][name] - drawn[1][name])
+        if confidence.clustered:
+            return _by_cluster(sample, metric, clustered[name])
+        return _by_row(sample, metric, moments(rows, by_class(influence[name])))
 
     for metric in metrics:
-        name = metric.name
         with np.errstate(all="ignore"):
+            spread = spread_of(metric, metric.name)
+            se = np.where(sample.has_spread(metric), spread.se, np.nan)
+            freedom, null_se = np.minimum(spread.freedom, spread.freedom_by_outliers), None
+            if metric.name in scales:
+                # The log odds take the skew of the outliers into account.
+                spread = spread_of(metric, metric.name + _LOG_ODDS)
+                freedom, null_se = spread.freedom, scales[metric.name].null_se(spread.se)
             low, high = sample.bounds_of(metric)
-            if metric in resampled:
-                se = summary.standard_error(model[name] - baseline[name])
-                se, freedom = se * high if metric.is_count else se, sample.rarer_units() - 1
-            elif confidence.clustered:
-                se, freedom = _by_cluster(sample, metric, clustered[name])
-            else:
-                se, freedom = _by_row(sample, metric, moments(rows, by_class(influence[name])))
-            se = np.where(sample.has_spread(metric), se, np.nan)
-            if confidence.method == "wald":
-                freedom = np.full_like(se, student.NORMAL)
-            pair = values[name].to_numpy(), baseline_values[name].to_numpy()
-            test = t_test(*pair, se, freedom, high - low, confidence, margin)
+            test = t_test(*pairs[metric.name], se, freedom, high - low, confidence, margin, null_se)
         yield pl.DataFrame(sample.size_columns() | test, nan_to_null=True)
 
 
@@ -94,25 +117,25 @@ def _measure_side(
     return Sample(replace(measured, ranking=None)), values, swapped, influence
 
 
-def _by_row(sample: Sample, metric: Metric, classes: dict[str, Moments]) -> tuple[Floats, Floats]:
-    """The standard error of a difference on independent rows, and its degrees of freedom."""
+def _by_row(sample: Sample, metric: Metric, classes: dict[str, Moments]) -> _Spread:
     parts = []
     for name, powers in classes.items():
         # A ranking metric's influence values are centred within each class.
         centred_over = sample.rows(name) if metric.kind == "ranking" else sample.rows("P", "N")
         parts.append((unbiased(powers.second, centred_over), sample.rows(name) - 1))
-    variance = parts[0][0] + parts[1][0]
-    uncertainty = metric.formula.uncertainty
-    if isinstance(uncertainty, Influence) and uncertainty.normal:
-        return np.sqrt(variance), np.full_like(variance, student.NORMAL)
-    pooled = Moments(variance, classes["P"].fourth + classes["N"].fourth)
-    return np.sqrt(variance), np.minimum(student.pooled_freedom(*parts), pooled.freedom)
+    pooled = Moments(parts[0][0] + parts[1][0], classes["P"].fourth + classes["N"].fourth)
+    return _Spread(np.sqrt(pooled.second), student.pooled_freedom(*parts), pooled.freedom)
 
 
-def _by_cluster(sample: Sample, metric: Metric, powers: Moments) -> tuple[Floats, Floats]:
-    """The standard error of a difference on clustered rows, and its degrees of freedom."""
+def _by_cluster(sample: Sample, metric: Metric, powers: Moments) -> _Spread:
     clusters = sample.units_of(metric)
-    return np.sqrt(unbiased(powers.second, clusters)), np.minimum(clusters - 1, powers.freedom)
+    return _Spread(np.sqrt(unbiased(powers.second, clusters)), clusters - 1, powers.freedom)
+
+
+def _by_resampling(sample: Sample, metric: Metric, differences: Floats) -> _Spread:
+    if metric.is_count:
+        differences = differences * sample.bounds_of(metric)[1]
+    return _Spread(summary.standard_error(differences), sample.rarer_units() - 1)
 
 
 def t_test(
@@ -123,18 +146,37 @@ def t_test(
     span: float | Floats,
     confidence: Confidence,
     margin: float = 0.0,
+    null_se: Floats | None = None,
 ) -> dict[str, Floats]:
-    """The columns of Student's t test of two values, which can differ by at most `span`."""
+    """The columns of Student's t test of two values, which can differ by at most `span`.
+
+    `null_se` is the standard error if the true difference is 0, where that is not `se`.
+    """
     rounding = 1e-13 * np.maximum(np.abs(value), np.abs(baseline))
     difference = np.where(np.abs(value - baseline) <= rounding, 0.0, value - baseline)
     se = np.where(np.isnan(difference), np.nan, np.where(se <= rounding + 1e-16, 0.0, se))
-    reach = se * student.quantile(confidence.z, freedom)
+    if confidence.method == "wald":
+        freedom = np.full_like(se, student.NORMAL)
+    t = student.quantile(confidence.z, freedom)
+    towards_zero = away_from_zero = t * se
+    se_at_margin = se
+    if null_se is not None:
+        # The interval holds each true difference that the test would accept. Between the estimate
+        # and 0, the standard error at that difference runs in a line from `se` to `null_se`.
+        size, change = np.abs(difference), np.where(se * null_se > 0, null_se - se, 0.0)
+        is_significant = size > t * (se + change)
+        towards_zero = np.where(is_significant, t * se / (1 - t * change / size), t * (se + change))
+        # On the other side, the standard error changes by the opposite factor.
+        away_from_zero = t * se * np.fmax(t * se / towards_zero, 1)
+        se_at_margin = se + change * np.fmax(1 - margin / size, 0)
+    below = np.where(difference > 0, towards_zero, away_from_zero)
+    above = np.where(difference > 0, away_from_zero, towards_zero)
     return {
         "value": value,
         "baseline_value": baseline,
         "difference": difference,
         "se": se,
-        "lower": np.maximum(difference - reach, -span),
-        "upper": np.minimum(difference + reach, span),
-        "p_value": student.p_value(difference, se, freedom, margin),
+        "lower": np.maximum(difference - below, -span),
+        "upper": np.minimum(difference + above, span),
+        "p_value": student.p_value(difference, se_at_margin, freedom, margin),
     }

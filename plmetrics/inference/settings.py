@@ -48,6 +48,7 @@ class Confidence:
     resamples: int
     seed: int
     clustered: bool = False  # Whether the rows have a `cluster` column.
+    identified: bool = False  # Whether a column `identity` says which rows are the same.
 
     @classmethod
     def asked(

@@ -1,11 +1,7 @@
 """Student's t distribution on arrays, with any degrees of freedom from 1 to infinity.
 
-It goes through Wallace's (1959) transformation of t to a normal deviate,
-
-    z = (8 f + 1) / (8 f + 3) * sqrt(f * log(1 + t^2 / f)),
-
-which has an exact inverse, so that an interval and its test always agree. From 3 degrees of
-freedom, the quantile of a 95% interval is right to within 1%.
+It goes through Hill's (1970) transformation of t to a normal deviate. The quantile of a 95%
+interval is right to 1% from 1 degree of freedom, and to 5 digits from 4.
 """
 
 import numpy as np
@@ -15,19 +11,25 @@ from plmetrics.execution.arrays import Floats
 
 # So many degrees of freedom that t is the normal distribution.
 NORMAL = 1e18
+_ITERATIONS = 12
 
 
 def quantile(z: float, freedom: Floats) -> Floats:
     """The value of t that is as far out as the normal deviate `z`."""
     freedom = np.clip(freedom, 1, NORMAL)
-    t: Floats = np.sqrt(freedom * np.expm1((z / _shrinkage(freedom)) ** 2 / freedom))
+    # Invert `normal_deviate`. The correction changes slowly, so that iterating converges.
+    first_order = np.full_like(freedom, z * z)
+    for _ in range(_ITERATIONS):
+        first_order = (z / _correction(first_order, freedom)) ** 2
+    t: Floats = np.sqrt(freedom * np.expm1(first_order / (freedom - 0.5)))
     return t
 
 
 def normal_deviate(t: Floats, freedom: Floats) -> Floats:
     """The size of the normal deviate that is as far out as `t`."""
     freedom = np.clip(freedom, 1, NORMAL)
-    z: Floats = _shrinkage(freedom) * np.sqrt(freedom * np.log1p(t * t / freedom))
+    first_order = (freedom - 0.5) * np.log1p(np.minimum(np.abs(t), 1e100) ** 2 / freedom)
+    z: Floats = np.sqrt(first_order) * _correction(first_order, freedom)
     return z
 
 
@@ -56,5 +58,10 @@ def pooled_freedom(*parts: tuple[Floats, Floats]) -> Floats:
         return np.nan_to_num(np.divide(1, inverse), nan=1.0)
 
 
-def _shrinkage(freedom: Floats) -> Floats:
-    return (8 * freedom + 1) / (8 * freedom + 3)
+def _correction(y: Floats, freedom: Floats) -> Floats:
+    """The factor by which the deviate exceeds the root of `y`, its square to first order."""
+    b = 48 * (freedom - 0.5) ** 2
+    # Hill has 100 for this. The other term is fitted, and mends the quantiles below 3 degrees.
+    damping = 100 - 55 / (freedom * np.sqrt(freedom))
+    higher_orders = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + damping + b)
+    return 1 + (y + 3 + higher_orders) / b

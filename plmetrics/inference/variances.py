@@ -74,11 +74,13 @@ def unbiased(sum_of_squares: Floats, units: Floats) -> Floats:
     return sum_of_squares * units / (units - 1)
 
 
-def ranking_variance(measured: Measured, influence: Influence, value: Floats) -> Floats:
-    """The variance of a ranking metric on independent rows, from its count table alone."""
+def ranking_variances(measured: Measured, influence: Influence, value: Floats) -> dict[str, Floats]:
+    """What each class adds to a ranking metric's variance on independent rows.
+
+    That needs only the count table, since the rows of a slot have the same influence.
+    """
     slots = zip(squares(measured.block), slot_columns("influence"), strict=True)
     gap, neg, pos = (weight * slot * slot for weight, slot in slots)
     terms = [StepTerm("P", pos), StepTerm("N", gap + neg)]
     sums = with_step_influence(measured, "influence", influence, value).reduce(terms)
-    positives, negatives = (unbiased(sums[name], effective_rows(measured, name)) for name in "PN")
-    return positives + negatives
+    return {name: unbiased(sums[name], effective_rows(measured, name)) for name in "PN"}

@@ -114,19 +114,17 @@ class Fitted:
 class Influence:
     """Intervals from how a ranking metric's `value` moves with the weight of one row.
 
-    `gap`, `neg` and `pos` give that slope for the three kinds of row in a step of the count
-    table. They may use the `tails`, each summed from their step to the end of the group.
-    `prior` is the variance expected at a value (rescaled to [0, 1]) for given numbers of
-    positives and negatives; it steadies the estimate where those are few. `normal` keeps the
-    paired test on the normal distribution, where convention demands it.
+    `gap`, `neg` and `pos` give that influence value for the three kinds of row in a step of the
+    count table. They may use the `suffix_sums`, each summed from their step to the end of the
+    group. `prior` is the variance expected at a value (rescaled to [0, 1]) for given numbers of
+    positives and negatives; it steadies the estimate where those are few.
     """
 
     gap: pl.Expr
     neg: pl.Expr
     pos: pl.Expr
     prior: Callable[[Any, Any, Any], Any]
-    tails: tuple[StepTerm, ...] = ()
-    normal: bool = False
+    suffix_sums: tuple[StepTerm, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

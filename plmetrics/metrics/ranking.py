@@ -72,22 +72,21 @@ def _precision_variance(value: Any, positives: Any, _: Any) -> Any:
 
 
 class PrecisionInfluence(Influence):
-    """The slopes of a mean of precisions, which few rows at the top of the ranking inflate."""
+    """The influence on a mean of precisions, which few rows at the top of the ranking inflate."""
 
 
 def _roc_area(low: float) -> Formula:
-    """The ROC area stretched over [low, 1]. Its slopes are DeLong's placements, centred."""
+    """The ROC area stretched over [low, 1]. Influence values are DeLong's placements."""
     span = 1 - low
     misordered = POS * (NEGATIVES_ABOVE / N)
     formula = _reduced("misordered", misordered, _BOTH, finish=lambda total: 1 - span * total / P)
-    slopes = Influence(
+    influence = Influence(
         gap=(low + span * (TP - POS) / P - VALUE) / N,
         neg=(low + span * POSITIVES_ABOVE / P - VALUE) / N,
         pos=(1 - span * NEGATIVES_ABOVE / N - VALUE) / P,
         prior=binormal_variance,
-        normal=True,
     )
-    return replace(formula, uncertainty=slopes)
+    return replace(formula, uncertainty=influence)
 
 
 @metric("ranking")
@@ -108,16 +107,16 @@ def average_precision() -> Formula:
     formula = _mean("precision_area", POS * PRECISION, _POSITIVES)
     raised = StepTerm("raised", POS / (TP + FP) * (1 - PRECISION))
     # A negative that outweighs the positives around it moves their precision by more than a
-    # tangent shows, so a paired test takes the chord to the ranking without that `excess`.
+    # derivative shows, so a paired test takes the difference to the ranking without that `excess`.
     lowered = StepTerm("lowered", POS / (TP + (FP - pl.col("excess")).clip(0)) * PRECISION)
-    slopes = PrecisionInfluence(
+    influence = PrecisionInfluence(
         gap=-lowered.total / P,
         neg=-lowered.total / P,
         pos=(PRECISION - VALUE + raised.total) / P,
         prior=_precision_variance,
-        tails=(raised, lowered),
+        suffix_sums=(raised, lowered),
     )
-    return replace(formula, uncertainty=slopes)
+    return replace(formula, uncertainty=influence)
 
 
 @metric("ranking")

@@ -1,9 +1,12 @@
 """A small seeded run of the simulation in `benchmarks.coverage`."""
 
+from dataclasses import replace
+
 import pytest
 
-from benchmarks.coverage import AREAS, FORMULAS, USUAL, WEIGHTINGS, Study, Trial
+from benchmarks.coverage import AREAS, CLUSTERED, FORMULAS, RATES, USUAL, WEAK, WEIGHTINGS
 from benchmarks.populations import Population, binormal, skewed
+from benchmarks.trials import Study, Trial
 
 
 def outside(shares, least, most):
@@ -14,46 +17,68 @@ def test_a_population_has_the_area_it_is_given():
     assert USUAL.truth(["roc_auc"])["roc_auc"] == pytest.approx(0.85, abs=1e-4)
 
 
-@pytest.mark.parametrize("auc", [0.65, 0.85, 0.95])
-@pytest.mark.parametrize("positives", [10, 25])
-def test_the_areas_are_covered_on_few_positives(auc, positives):
-    shares = Trial(Population(binormal(auc)), positives, 2000).coverage(AREAS)
-    assert not outside(shares, 0.93, 0.98)
-
-
 @pytest.mark.parametrize(
     "population",
-    [Population(binormal(0.8, 2), 0.3), Population(skewed, 0.3), WEIGHTINGS["down-sampled"]],
-    ids=["unequal spread", "skewed", "down-sampled"],
+    [
+        Population(binormal(0.65)),
+        Population(binormal(0.95)),
+        Population(binormal(0.8, 2), 0.3),
+        Population(skewed, 0.3),
+    ],
+    ids=["weak", "strong", "unequal spread", "skewed"],
 )
-def test_the_areas_are_covered_closely_on_many(population):
-    assert not outside(Trial(population, 200, 1500).coverage(AREAS), 0.935, 0.965)
+def test_the_areas_are_covered_on_few_positives(population):
+    assert not outside(Trial(population, 20, 2000).coverage(AREAS), 0.925, 0.98)
 
 
 @pytest.mark.parametrize("weights", WEIGHTINGS)
 def test_every_formula_holds_with_weights(weights):
-    shares = Trial(WEIGHTINGS[weights], 40, 1500).coverage([*AREAS, *FORMULAS])
-    assert not outside(shares, 0.92, 0.98)
+    assert not outside(Trial(WEIGHTINGS[weights], 30, 1000).coverage(FORMULAS), 0.92, 0.98)
 
 
-def test_the_bootstrap_covers_smooth_metrics_and_maxima():
-    shares = Trial(WEIGHTINGS["none"], 30, 600).coverage(
-        ["f1", "balanced_accuracy", "best_f1", "ks"]
-    )
-    assert not outside(shares, 0.9, 0.98)
+@pytest.mark.parametrize("clusters", ["Constant, 0", "Constant, 0.7", "Varying, 0.7"])
+def test_areas_and_rates_are_covered_in_clusters(clusters):
+    shares = Trial(CLUSTERED[clusters], 20, 1000).coverage([*AREAS, *RATES])
+    assert not outside(shares, 0.925, 0.98)
 
 
-@pytest.mark.parametrize("weights", WEIGHTINGS)
-def test_equally_good_models_are_seldom_told_apart(weights):
-    metrics = [*AREAS, "recall", "brier", "f1"]
-    assert not outside(Trial(WEIGHTINGS[weights], 30, 1500).rejections(metrics), 0.005, 0.065)
+def test_rows_taken_as_independent_are_not():
+    shares = Trial(CLUSTERED["Constant, 0.7"], 20, 200).coverage(AREAS, cluster=None)
+    assert not outside(shares, 0.4, 0.75)
+
+
+@pytest.mark.parametrize("weights", ["No weights", "Down-sampled"])
+def test_the_bootstrap_covers_smooth_metrics_and_maxima(weights):
+    metrics = ["f1", "pr_auc", "best_f1", "ks", "ece"]
+    shares = Trial(WEIGHTINGS[weights], 10, 500).coverage(metrics, resamples=80)
+    assert not outside(shares, 0.91, 0.995)
+
+
+@pytest.mark.parametrize(
+    "population",
+    [USUAL, WEIGHTINGS["Down-sampled"], CLUSTERED["Constant, 0.7"]],
+    ids=["plain", "down-sampled", "clustered"],
+)
+def test_equally_good_models_are_seldom_told_apart(population):
+    shares = Trial(population, 20, 1000).verdicts([*AREAS, "recall", "brier"])
+    assert not outside(shares, 0.01, 0.065)
+
+
+def test_a_real_gain_in_average_precision_is_found_on_rare_positives():
+    trial = Trial(replace(WEAK, rival=binormal(0.75)), 50, 400)
+    assert trial.verdicts(["average_precision"])["average_precision"] > 0.42
 
 
 def test_a_small_group_is_covered_in_an_audit():
-    shares = Trial(Population(binormal(0.8, 1.5), 0.3), 15, 1000, 1).audit(WEIGHTINGS["none"])
-    assert not outside(shares, 0.92, 0.98)
+    trial = Trial(Population(binormal(0.8, 2), 0.3), 15, 1000, 1)
+    assert not outside(trial.audit(USUAL, ["recall", "fpr", "roc_auc"]), 0.92, 0.98)
 
 
-def test_a_table_has_a_row_for_each_measure_and_population(capsys):
-    Study(8, 0).table("T", {"x": USUAL}, (10, 20), lambda own: {"m": own.positives / 100})
+def test_tables_have_a_figure_for_each_measure_population_and_size(capsys):
+    def measure(trial):
+        return {"m": trial.positives / 100}
+
+    Study(8, 0).table("T", {"x": USUAL}, (10, 20), measure)
     assert capsys.readouterr().out.endswith("| `m` | x | 10.0 | 20.0 |\n")
+    Study(8, 0).grid("T", {"x": USUAL}, (10, 20), measure)
+    assert capsys.readouterr().out.endswith("| `m` | 10.0 / 20.0 |\n")

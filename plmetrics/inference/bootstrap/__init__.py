@@ -34,7 +34,7 @@ def resample(
     ranked = [metric for metric in metrics if metric.kind == "ranking"]
     if confidence.clustered or not ranked:
         return resample_together(block, [MODEL], metrics, confidence)[0]
-    if ranking is None or block.weights:
+    if ranking is None or (block.weights and not block.counts):
         # Steps are identified by their number, which a row of no weight must not shift.
         ranking = rank(block.map(_with_weight))
     draw = partial(draw_slots, group_seeds(block.keys, confidence.seed))

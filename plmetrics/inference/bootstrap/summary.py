@@ -8,11 +8,6 @@ import numpy as np
 
 from plmetrics.execution.arrays import Floats, Ints
 
-# Noise lifts the maximum of a curve by an amount that grows as its variance to the power 2/3 (the
-# cube-root rate of Kim and Pollard 1990). A resample has twice the sample's noise, so it lies
-# above the sample by this share of the amount by which the sample lies above the truth.
-_SHARE_OF_BIAS_SHOWN = 2 ** (2 / 3) - 1
-
 
 def _defined(replicates: Floats) -> Ints:
     return np.count_nonzero(~np.isnan(replicates), axis=0)
@@ -22,7 +17,7 @@ def deviations(replicates: Floats) -> Floats:
     """The distance of each resample from the mean of its group's."""
     # Measured from one of themselves, equal values have deviations of exactly 0.
     shifted = replicates - np.fmax.reduce(replicates, axis=0)
-    centred: Floats = shifted - np.nansum(shifted, axis=0) / _defined(shifted)
+    centred: Floats = shifted - mean(shifted)
     return centred
 
 
@@ -33,8 +28,7 @@ def standard_error(replicates: Floats) -> Floats:
     return np.where(2 * defined >= len(replicates), np.sqrt(variance), np.nan)
 
 
-def bias(value: Floats, replicates: Floats) -> Floats:
-    """How far noise alone lifts a metric, as it does one that takes a maximum or a magnitude."""
-    mean = np.nansum(replicates, axis=0) / _defined(replicates)
-    lifted: Floats = np.maximum(mean - value, 0) / _SHARE_OF_BIAS_SHOWN
-    return lifted
+def mean(replicates: Floats) -> Floats:
+    """The mean of the resamples."""
+    average: Floats = np.nansum(replicates, axis=0) / _defined(replicates)
+    return average

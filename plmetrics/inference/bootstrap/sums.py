@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from plmetrics.counts.bins import equal_bins
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.table import Columns
-from plmetrics.counts.totals import equal_bins
 from plmetrics.execution.arrays import Floats, Ints
 from plmetrics.execution.chunks import Chunks, Loader
 from plmetrics.execution.sums import sum_runs

@@ -35,23 +35,25 @@ def as_units(
     """
     totals = {name: pl.col(name).sum() for name in block.weights} or {"weight": pl.len()}
     totals |= {name: weighted(value, block.weights[:1]).sum() for name, value in sums.items()}
-    identity = ["label", *keys]
-    by = ["group", *identity, "cluster"] if confidence.clustered else ["group", *identity]
-    seeds = group_seeds(block.keys, confidence.seed)
+    by = ["group", "label", *keys]
+    clustered, identified, seed = confidence.clustered, confidence.identified, confidence.seed
+    if clustered or identified:
+        by.append("cluster" if clustered else "identity")
+    seeds = group_seeds(block.keys, seed)
 
     def merge(rows: pl.DataFrame) -> pl.DataFrame:
-        if confidence.clustered:
+        if clustered:
             rows = rows.with_columns(cluster=hash_values(rows["cluster"]))
         query = rows.lazy().with_columns(**keys).group_by(by).agg(**totals)
         return queries.collect(query.cast(dict.fromkeys(totals, pl.Float64)), rows.height)
 
     def identify(units: pl.DataFrame) -> pl.DataFrame:
-        if confidence.clustered:
+        if clustered:
             # All the weight of a unit comes and goes together, as that of one row does.
-            ids = mix(seed_array(confidence.seed), units["cluster"].to_numpy())
+            ids = mix(seed_array(seed), units["cluster"].to_numpy())
             return units.drop("cluster").with_columns(id=ids, square=pl.col("weight").pow(2))
-        ids = mix(seeds[units["group"].to_numpy()], hash_rows(units.select(identity)))
-        return units.with_columns(id=ids)
+        identity = hash_rows(units.select("identity" if identified else by[1:]))
+        return units.with_columns(id=mix(seeds[units["group"].to_numpy()], identity))
 
     units = block.rows.map(merge)
     if not units.single:
