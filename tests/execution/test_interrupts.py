@@ -15,8 +15,8 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX sig
 
 PROGRAM = """
 import polars as pl, plmetrics as plm
-from tests.support import small_parts
-with small_parts(20_000):
+from tests.support import small_parts, two_passes
+with small_parts(20_000), two_passes(False):
     plm.evaluate(
         {data}, "y", "a", metrics="ks", ci=0.9, resamples=100_000, scratch={scratch!r}
     ).lazy().collect()
@@ -47,7 +47,7 @@ def test_a_signal_ends_a_long_bootstrap(data, number, tmp_path, pytestconfig):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as job:
         try:
-            wait_for(lambda: any(scratch.glob("*/*/*")), 60)
+            wait_for(lambda: any(scratch.glob("*/*/*")), 30)
             time.sleep(0.5)
             job.send_signal(number)
             # Left alone, the job takes minutes. The margin is for a busy machine.
