@@ -143,7 +143,8 @@ CASES = [
     Case("compare across", "compare(**shared, across='sex')"),
     Case(
         "fairness",
-        "fairness(**shared, sensitive=['sex', 'day'], threshold=0.5, ci=0.95, metrics=['recall', 'bpsn_auc'])",
+        "fairness(**shared, sensitive=['sex', 'day'], threshold=0.5, ci=0.95, "
+        "metrics=['recall', 'bpsn_auc'])",
         File(5_000_000),
     ),
     Case(

@@ -12,7 +12,7 @@ from plmetrics.counts.steps import find_steps
 from plmetrics.execution.arrays import Ints, take
 from plmetrics.execution.chunks import Chunks, compact
 
-# With a larger share of positives, it is faster to partition the rows than to look for repeats.
+# With a larger share of positives, it is faster to partition the rows and sort each once.
 _RARE = 0.1
 
 
@@ -77,14 +77,15 @@ def _scores_with_weight(positives: pl.DataFrame, keys: list[str]) -> pl.DataFram
 def _gather(positives: Chunks, keys: list[str], most_scores: int) -> pl.DataFrame | None:
     """The keys and scores of the positives, with repeats left out where those take the room."""
     runner = positives.runner
+    # The positives are ranked at once, and every task sorts them again with its rows.
+    most_rows = int(runner.rows * min(runner.threads, _RARE * len(positives.loaders)))
     held: list[pl.DataFrame] = []
     held_rows = found = 0
     frames = positives.compute(partial(_scores_with_weight, keys=keys))
     for chunks_read, frame in enumerate(frames, 1):
         held.append(frame)
         held_rows, found = held_rows + frame.height, found + frame.height
-        # The positives are ranked at once, and every task sorts them again with its rows.
-        most = min(most_scores // (frame.width - len(keys)), runner.rows * runner.threads)
+        most = min(most_scores // (frame.width - len(keys)), most_rows)
         if held_rows > most:
             if found > _RARE * chunks_read * runner.rows:
                 return None

@@ -6,7 +6,7 @@ arrays are too short to pay for starting a thread, and share one pool.
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import ContextVar
@@ -58,10 +58,11 @@ def in_order(submit: Callable[[Item], Any], items: Iterable[Item], at_once: int)
 
 
 def map_tasks(
-    work: Callable[[Item], Result], items: Sequence[Item], threads: int
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """Yield `work(item)` in order, from several threads. A failure stops the other tasks."""
-    threads = min(threads, len(items))
+    if isinstance(items, Sized):
+        threads = min(threads, len(items))
     if threads <= 1:
         for item in items:
             interrupts.check()

@@ -136,7 +136,7 @@ def _run(
     layout, rules = job.layout, job.rules
     row_bytes += costs.row_bytes(layout.dtypes.values(), len(rules.weighting.columns))
     row_bytes += job.wide_row_bytes
-    with job.resources.runners(row_bytes, job.source.height()) as runners:
+    with job.source.unchanged(), job.resources.runners(row_bytes, job.source.height()) as runners:
         read = load(job.source, select, layout.exprs, *runners)
         clean = job.cleaner(read)
         checked = Input(read(None).map(clean), VALUES, rules.weighting)
