@@ -254,8 +254,8 @@ def test_a_missing_extra_gives_the_install_command(run, monkeypatch):
 
 
 def test_a_fault_of_ours_does_not_read_as_a_failed_gate(run, monkeypatch):
-    monkeypatch.setattr("plmetrics.tables.evaluate.estimate", None)
-    assert run(f"evaluate {IN}").code == 3
+    monkeypatch.setattr("plmetrics.tables.curves.cutoff_of", None)
+    assert run(f"curves {IN}").code == 3
 
 
 def python(*arguments):

@@ -86,8 +86,8 @@ def test_a_panic_in_polars_is_not_the_end_of_the_table(run, monkeypatch, out):
     def panics(*_):
         raise pl.exceptions.PanicException("inside")
 
-    monkeypatch.setattr("plmetrics.tables.evaluate.numbered", panics)
-    outcome = run(f"evaluate {IN} {out}")
+    monkeypatch.setattr("plmetrics.tables.curves.cutoff_of", panics)
+    outcome = run(f"curves {IN} {out}")
     assert (outcome.code, outcome.out, list(Path().glob("o.*"))) == (3, "", [])
 
 
