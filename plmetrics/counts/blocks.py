@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -72,11 +72,3 @@ class Plan:
     measures: Sequence[Metric] = ()
     # Whether the work takes all models' columns at once, and not one model's at a time.
     all_models: bool = False
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("each_block", "within"):
-        raise AttributeError(name)
-    from plmetrics.counts import routes
-
-    return getattr(routes, name)

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, reduce
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -133,11 +132,3 @@ def _on_cells(term: RowTerm) -> Floats:
     """A term's value on a true negative, a false positive, a false negative and a true positive."""
     cells = pl.DataFrame({"label": [False, False, True, True], "selected": [False, True] * 2})
     return cells.select(term.of(ROW).cast(pl.Float64)).to_series().to_numpy()
-
-
-def __getattr__(name: str) -> Any:
-    if name != "equal_bins":
-        raise AttributeError(name)
-    from plmetrics.counts.bins import equal_bins
-
-    return equal_bins

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from plmetrics.execution.lazy import lazily as lazily
-
 # Below this many rows, starting the streaming engine costs more than it saves.
 STREAM_FROM = 200_000
 

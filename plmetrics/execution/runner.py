@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from plmetrics.execution import cluster
 from plmetrics.execution.costs import MOST_ROWS
@@ -61,11 +61,3 @@ class Runner:
 
 def _without_common(work: Callable[[Item], Result], _: None, item: Item) -> Result:
     return work(item)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Resources":
-        raise AttributeError(name)
-    from plmetrics.execution.resources import Resources
-
-    return Resources
