@@ -9,6 +9,7 @@ import polars as pl
 
 CACHE = Path(__file__).parent / ".data"
 FILE_ROWS = 10_000_000
+DTYPES = {"float32": "f4", "integers": "i8"}
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Data:
     groups: int = 1
     key: str = "int"  # int, string, date or two (columns)
     skewed: bool = False
-    scores: str = "probabilities"  # probabilities, float32, logits, ties or sorted
+    scores: str = (
+        "probabilities"  # probabilities, float32, logits, ties, integers, sorted or positives first
+    )
     models: int = 1
     weighted: bool = False
     long: bool = False
@@ -59,12 +62,15 @@ class Data:
         rng = np.random.default_rng(seed)
         rows //= self.models if self.long else 1
         y, shared = rng.random(rows) < self.prevalence, rng.normal(size=rows)
+        if self.scores == "positives first":
+            y = seed * FILE_ROWS + np.arange(rows) < self.prevalence * self.rows
         columns = {"y": y}
         for index in range(self.models):
             logit = 0.8 * shared + 0.6 * rng.normal(size=rows) + (1.5 - index / 100) * y - 2
             score = logit if self.scores == "logits" else 1 / (1 + np.exp(-logit))
             score = score.round(2) if self.scores == "ties" else score
-            columns[f"s{index}"] = score.astype("f4" if self.scores == "float32" else "f8")
+            score = (score * 10**9).round() if self.scores == "integers" else score
+            columns[f"s{index}"] = score.astype(DTYPES.get(self.scores, "f8"))
         if self.weighted:
             columns["w"] = rng.lognormal(size=rows)
         if self.sensitive:

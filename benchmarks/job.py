@@ -1,7 +1,7 @@
 """What a timed job is, and short ways to describe one."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -28,13 +28,14 @@ class Job:
     other_data: Data | None = None
     # The callables set something up, untimed, and return the work.
     prepares: bool = False
+    other_environment: Mapping[str, str] = field(default_factory=dict)
 
 
 def of_kind(kind):
     return [
-        name if own.parameter is None else f"{name}:{own.parameter.example}"
-        for name, own in DEFINITIONS.items()
-        if own.kind == kind
+        name if definition.parameter is None else f"{name}:{definition.parameter.example}"
+        for name, definition in DEFINITIONS.items()
+        if definition.kind == kind
     ]
 
 
@@ -50,7 +51,7 @@ def peers(metrics=AREAS, first=None):
     }
     return {
         name: partial(found[name], metrics=metrics)
-        for name in dict.fromkeys([first or "polars-ds", *found])
+        for name in dict.fromkeys([first or "scors", *found])
     }
 
 

@@ -18,6 +18,23 @@ LIMITED = partial(tools.evaluate, memory_limit="1GB")
 THRESHOLDS = {"metrics": of_kind("threshold"), "shown": COMMON}
 SHELL = ["-m", "plmetrics", "evaluate", SAMPLE, "--label=fraud", "--score=boosted", "--by=region"]
 READ = ["-c", f"import polars; polars.read_parquet({SAMPLE!r})"]
+# On large files the other peers are slower than these two, and take minutes to show it.
+FILE_PEERS = {name: peers()[name] for name in ("scors", "polars-ds")}
+
+
+def large(name, target, ours=LIMITED, data=LARGE, **options):
+    """The job on 200 million rows with one thing changed, against the plain one."""
+    plain = {"the plain job": partial(tools.unchecked, LIMITED)}
+    name = f"200 million rows: {name}"
+    return cost(name, data, ours, plain, target, from_files=True, other_data=LARGE, **options)
+
+
+def threads(name, data, ours, **options):
+    """A job on two threads, against itself on one."""
+    environment = {"POLARS_MAX_THREADS": "1"}
+    name, alone = f"two threads: {name}", {"one thread": ours}
+    return cost(name, data, ours, alone, 1 / 1.7, other_environment=environment, **options)
+
 
 JOBS = [
     verb("one group, 1% positive", ONE, 5),
@@ -112,15 +129,17 @@ JOBS = [
         "command: 50 million rows, 3 models, 1,000 segments",
         replace(SEGMENTS, rows=50_000_000, models=3),
         tools.command,
-        peers(),
+        FILE_PEERS,
+        6,
         from_files=True,
     ),
-    Job("1GB limit: 200 million rows", LARGE, LIMITED, peers(), 5, from_files=True),
+    Job("1GB limit: 200 million rows", LARGE, LIMITED, FILE_PEERS, 8, from_files=True),
     Job(
         "1GB limit: 200 million rows, balanced",
         replace(LARGE, prevalence=0.5),
         LIMITED,
-        peers(),
+        FILE_PEERS,
+        4,
         from_files=True,
     ),
     cost(
@@ -140,14 +159,31 @@ JOBS = [
         from_files=True,
         other_data=LARGE,
     ),
+    large("a threshold", 1.3, partial(LIMITED, metrics=[*AREAS, *COMMON], threshold=0.5)),
+    large("missing values dropped", 1.3, partial(LIMITED, missing="drop")),
+    large("integer scores", 1.3, data=replace(LARGE, scores="integers")),
+    large("the positives first", 1.3, data=replace(LARGE, scores="positives first")),
+    large("weights", 1.7, data=replace(LARGE, weighted=True)),
+    large("two slices", 1.7, tools.two_slices),
     cost(
-        "Dask, two workers: 200 million rows",
+        "200 million rows: two Dask workers",
         LARGE,
-        partial(tools.on_cluster, workers=2),
-        {"one worker": partial(tools.on_cluster, workers=1)},
-        None,
+        tools.on_cluster,
+        {"the plain job": lambda *given: partial(LIMITED, *given)},
+        1.3,
         from_files=True,
         prepares=True,
+    ),
+    threads("one group", ONE, tools.evaluate),
+    threads("1,000 string segments", SEGMENTS, tools.evaluate),
+    threads("200 million rows", LARGE, LIMITED, from_files=True),
+    cost(
+        "one of 1,000 segments, filtered from the result",
+        THOUSAND,
+        partial(tools.one_segment, filtered="result"),
+        {"from the input": partial(tools.one_segment, filtered="input")},
+        2,
+        from_files=True,
     ),
     cost(
         "all ranking metrics",

@@ -1,11 +1,12 @@
 """Time plmetrics and its peers on the same data, each in its own process, and check the answers.
 
-Prints Markdown tables. Inputs are made once and kept in benchmarks/.data (about 9 GB).
+Prints Markdown tables. Inputs are made once and kept in benchmarks/.data (about 14 GB).
 """
 
 import argparse
 import compileall
 import multiprocessing
+import os
 import re
 import resource
 import signal
@@ -15,6 +16,7 @@ import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -22,11 +24,16 @@ import plmetrics
 from benchmarks.jobs import JOBS
 
 TIME_LIMIT = 600
+# A job is repeated for about so many seconds, and at least once unless it took longer than the next.
+REPEAT_FOR, TOO_LONG_TO_REPEAT, MOST_REPEATS = 1.5, 10, 300
+# A peer is stopped once it cannot be the fastest. This margin, in seconds, is for its imports.
+IMPORT_TIME = 1.5
 
 
 @dataclass
 class Run:
     seconds: float
+    first: float
     peak: float
     answer: np.ndarray | None
 
@@ -35,13 +42,19 @@ def peak_bytes():
     """The peak of this process or of a child. Linux's `ru_maxrss` would count the parent's too."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     if sys.platform == "linux":
-        own = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-        return 1024 * max(own, children)
+        peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+        return 1024 * max(peak, children)
     return max(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, children)
 
 
+def wants_another(times):
+    if len(times) < 2:
+        return not times or times[0] < TOO_LONG_TO_REPEAT
+    return sum(times) < REPEAT_FOR and len(times) < MOST_REPEATS
+
+
 def measure(index, tool, limit, pipe):
-    """Send the best time of as many runs as fit in three seconds, and of at least two."""
+    """Time one tool on one job, in this process, and send a `Run` or the reason for none."""
     warnings.simplefilter("ignore")
     job = JOBS[index]
     data = job.data if tool is None else job.other_data or job.data
@@ -49,7 +62,7 @@ def measure(index, tool, limit, pipe):
     source = data.files() if job.from_files else data.frame()
     work = function(source, data) if job.prepares else partial(function, source, data)
     times = []
-    while not times or (sum(times) < 3 and len(times) < 300) or (len(times) < 2 and times[0] < 10):
+    while wants_another(times):
         signal.setitimer(signal.ITIMER_REAL, limit)
         start = time.perf_counter()
         try:
@@ -59,16 +72,17 @@ def measure(index, tool, limit, pipe):
             return
         times.append(time.perf_counter() - start)
     signal.setitimer(signal.ITIMER_REAL, 0)
-    if job.prepares:
+    if hasattr(work, "close"):
         work.close()
-    pipe.send(Run(min(times), peak_bytes(), answer))
+    pipe.send(Run(min(times), times[0], peak_bytes(), answer))
 
 
 def run(index, tool, limit):
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=measure, args=(index, tool, limit, sender))
-    process.start()
+    with mock.patch.dict(os.environ, {} if tool is None else JOBS[index].other_environment):
+        process.start()
     sender.close()
     try:
         return receiver.recv()
@@ -101,10 +115,10 @@ def row(index, alone):
     ours = run(index, None, TIME_LIMIT)
     if isinstance(ours, str):
         sys.exit(f"{job.name}: plmetrics {ours}")
-    cells, runs = [job.name, seconds(ours.seconds), f"{ours.peak / 1e9:.2f}"], {}
+    cells = [job.name, seconds(ours.seconds), seconds(ours.first), f"{ours.peak / 1e9:.2f}"]
+    runs = {}
     for tool in () if alone else job.others:
-        # A peer is stopped once it cannot be the fastest; the margin is for its imports.
-        limit = min((own.seconds + 2 for own in runs.values()), default=TIME_LIMIT)
+        limit = min((peer.seconds + IMPORT_TIME for peer in runs.values()), default=TIME_LIMIT)
         other = run(index, tool, limit)
         if isinstance(other, Run) and not agree(ours.answer, other.answer, job.tolerance):
             other = "DISAGREES"
@@ -117,9 +131,9 @@ def row(index, alone):
     if runs:
         tool, best = min(runs.items(), key=lambda item: item[1].seconds)
         ratio = ours.seconds / best.seconds if job.cost else best.seconds / ours.seconds
-        missed = job.target and (ratio > job.target if job.cost else ratio < job.target)
-        target = f"{job.target or ''}{', missed' if missed else ''}"
-        cells += [tool, seconds(best.seconds), f"{best.peak / 1e9:.2f}", f"**{ratio:.3g}**", target]
+        if job.target and (ratio > job.target if job.cost else ratio < job.target):
+            print(f"  {job.name}: MISSES its target of {job.target}", file=sys.stderr)
+        cells += [tool, seconds(best.seconds), f"**{ratio:.3g}**"]
     return f"| {' | '.join(cells)} |"
 
 
@@ -130,19 +144,15 @@ def main():
     arguments = parser.parse_args()
     # As installing does, so that start-up is not charged for compiling the source.
     compileall.compile_dir(Path(plmetrics.__file__).parent, quiet=1)
-    headings = {
-        False: ("Fastest peer", "Times as fast", "Target"),
-        True: ("Against", "Times the cost", "Limit"),
-    }
-    for cost, (other, ratio, target) in headings.items():
+    headings = {False: ("Fastest peer", "Times as fast"), True: ("Against", "Times the cost")}
+    for cost, (other, ratio) in headings.items():
         chosen = [
             i
             for i, job in enumerate(JOBS)
             if job.cost == cost and re.search(arguments.only, job.name)
         ]
         if chosen:
-            against = f"{other} | Its time | Its peak GB | {ratio} | {target}"
-            print(f"\n| Job | Time | Peak GB | {against} |")
-            print("| --- | ---: | ---: | --- | ---: | ---: | ---: | --- |")
+            print(f"\n| Job | Time | First call | Peak GB | {other} | Its time | {ratio} |")
+            print("| --- | ---: | ---: | ---: | --- | ---: | ---: |")
         for index in chosen:
             print(row(index, arguments.alone), flush=True)

@@ -26,11 +26,11 @@ def _loaded(source):
 def _aggregate(source, data, exprs):
     """Run expressions for each model and group; `exprs` makes them for one score column."""
     named = [[e.alias(f"{name}:{i}") for i, e in enumerate(exprs(name))] for name in data.names]
-    flat = [expr for own in named for expr in own]
+    flat = [expr for of_model in named for expr in of_model]
     frame = source if isinstance(source, pl.DataFrame) else pl.scan_parquet(source)
     table = frame.group_by(data.by).agg(flat).sort(data.by) if data.by else frame.select(flat)
     table = table.lazy().collect() if isinstance(table, pl.LazyFrame) else table
-    return [table.select(e.meta.output_name() for e in own) for own in named]
+    return [table.select(e.meta.output_name() for e in of_model) for of_model in named]
 
 
 def _numbers(tables, fields=None):
@@ -79,7 +79,28 @@ def _by_model(table, data, metrics):
     return np.vstack([values[index :: len(data.names)] for index in range(len(data.names))])
 
 
-def on_cluster(source, data, workers):
+def unchecked(function, source, data):
+    """Run a job whose answer is another than that of the job which it is timed against."""
+    function(source, data)
+
+
+def two_slices(source, data):
+    import plmetrics as plm
+
+    slices = ["g", (pl.col("g") % 20).alias("region")]
+    plm.evaluate(source, "y", data.names, slices=slices, memory_limit="1GB").collect()
+
+
+def one_segment(source, data, *, filtered):
+    """One of the segments, picked from the `"input"` or from the lazy `"result"`."""
+    import plmetrics as plm
+
+    wanted, rows = pl.col("g") == 7, pl.scan_parquet(source)
+    table = plm.evaluate(rows.filter(wanted) if filtered == "input" else rows, "y", "s0", by="g")
+    return (table.filter(wanted) if filtered == "result" else table).collect()[AREAS].to_numpy()
+
+
+def on_cluster(source, data, workers=2):
     """Returns the work, so that starting the cluster is not timed."""
     from distributed import Client, LocalCluster
 
@@ -161,8 +182,8 @@ def rapidstats(source, data, metrics=AREAS):
     from rapidstats import metrics as rs
 
     def confusion(y, s, w):
-        own = rs.confusion_matrix(y, s >= 0.5, sample_weight=w)
-        return [own.acc, own.precision, own.tpr, own.fbeta, own.mcc]
+        cells = rs.confusion_matrix(y, s >= 0.5, sample_weight=w)
+        return [cells.acc, cells.precision, cells.tpr, cells.fbeta, cells.mcc]
 
     functions = {"roc_auc": rs.roc_auc, "average_precision": rs.average_precision}
     return _loop(source, data, confusion if metrics == COMMON else _both(functions, metrics))
@@ -225,8 +246,8 @@ def duckdb_sql(source, data, metrics=AREAS):
                     sum((not y)::int * {w})::double as neg
                 from rows group by all),
             running as (
-                select *, sum(pos) over own as tp, sum(neg) over own as fp from steps
-                window own as ({within} order by {s} desc rows unbounded preceding))
+                select *, sum(pos) over above as tp, sum(neg) over above as fp from steps
+                window above as ({within} order by {s} desc rows unbounded preceding))
             select {wanted} from running
             {"group by " + order if data.by else ""} order by {order}"""
 
