@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -10,10 +11,10 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.table import Columns
 from plmetrics.counts.totals import ROW, sum_rows, weighted
-from plmetrics.execution import queries
-from plmetrics.execution.arrays import Floats
+from plmetrics.execution.arrays import Array, Floats, Ints, parallel_map
 from plmetrics.inference import student
 from plmetrics.inference.hashing import hash_values
+from plmetrics.inference.numbering import number_clusters
 from plmetrics.inputs.values import Weighting
 from plmetrics.metrics.definition import CLASSES, Metric, RowTerm
 from plmetrics.metrics.threshold import CELLS
@@ -29,24 +30,29 @@ def sum_by_cluster(block: Block, values: Mapping[str, pl.Expr]) -> Block:
 
     The result has a row for each of those, whose `cluster` is the hash of its key.
     """
-    weighted_values = [
-        weighted(value, block.weights[:1]).cast(pl.Float64).alias(name)
-        for name, value in values.items()
-    ]
-
-    is_frequency = block.weighting.frequency
+    summands = [weighted(value, block.weights[:1]).alias(name) for name, value in values.items()]
+    is_frequency, groups = block.weighting.frequency, block.groups
 
     def sum_chunk(chunk: pl.DataFrame) -> pl.DataFrame:
         if is_frequency:
             chunk = chunk.filter(pl.col("weight") > 0)  # A row that was never seen is no case.
-        summands = queries.select(chunk, [*map(pl.col, _KEYS), *weighted_values])
-        totals = queries.collect(summands.lazy().group_by(_KEYS).sum(), chunk.height)
-        return totals.with_columns(cluster=hash_values(totals["cluster"]))
+        numbers, examples = number_clusters(chunk, groups)
+        keys = chunk.select(_KEYS).gather(examples)
+        columns = [column.to_numpy() for column in chunk.select(summands)]
+        sums = parallel_map(partial(_sum_by_number, numbers, len(examples)), columns, chunk.height)
+        totals = dict(zip(values, sums, strict=True))
+        return keys.with_columns(cluster=hash_values(keys["cluster"]), **totals)
 
     totals = block.rows.map(sum_chunk)
     if not totals.single:
         totals = totals.partitioned_by(_KEYS).map(lambda rows: rows.group_by(_KEYS).sum()).stored()
     return replace(block, rows=totals, weighting=Weighting())
+
+
+def _sum_by_number(numbers: Ints, count: int, values: Array) -> Floats:
+    if values.dtype == np.bool_:
+        return np.bincount(numbers[values], minlength=count).astype(np.float64)
+    return np.bincount(numbers, values, count).astype(np.float64, copy=False)
 
 
 def cell_values(metrics: Iterable[Metric]) -> dict[str, pl.Expr]:

@@ -197,7 +197,8 @@ def _of_bounded(
     unit_variance = units * share_se**2
     ratio = np.where(share_se > 0, unit_variance / np.maximum(trial_variance, share_se), 0.0)
     ratio = np.where(trial_variance < _ROUNDING, np.maximum(ratio, 1), ratio)
-    prior = _PRIOR_TRIALS * np.maximum(2 * share - 1, 0)
+    units_per_row = units / Sample(sample.measured).units_of(metric)
+    prior = _PRIOR_TRIALS * units_per_row * np.maximum(2 * share - 1, 0)
     blended = (units * ratio + prior) / (units + prior)
     trials = np.minimum(units / blended, 1e40)  # Finite, even for a value that cannot vary.
 

@@ -86,9 +86,11 @@ def differences(
             se = np.where(sample.has_spread(metric), spread.se, np.nan)
             freedom, null_se = np.minimum(spread.freedom, spread.freedom_by_outliers), None
             if metric.name in scales:
-                # The log odds take the skew of the outliers into account.
                 spread = spread_of(metric, metric.name + _LOG_ODDS)
-                freedom, null_se = spread.freedom, scales[metric.name].null_se(spread.se)
+                freedom, null_se = sample.rarer_units() - 1, scales[metric.name].null_se(spread.se)
+                # The log odds allow for the skew that outlying rows cause, but not for clusters.
+                if confidence.clustered:
+                    freedom = np.minimum(freedom, spread.freedom_by_outliers)
             low, high = sample.bounds_of(metric)
             test = t_test(*pairs[metric.name], se, freedom, high - low, confidence, margin, null_se)
         yield pl.DataFrame(sample.size_columns() | test, nan_to_null=True)
@@ -135,7 +137,9 @@ def _by_cluster(sample: Sample, metric: Metric, powers: Moments) -> _Spread:
 def _by_resampling(sample: Sample, metric: Metric, differences: Floats) -> _Spread:
     if metric.is_count:
         differences = differences * sample.bounds_of(metric)[1]
-    return _Spread(summary.standard_error(differences), sample.rarer_units() - 1)
+    # The doubts that come of having few units and few resamples add up.
+    freedom = 1 / (1 / (sample.rarer_units() - 1) + 1 / (len(differences) - 1))
+    return _Spread(summary.standard_error(differences), freedom)
 
 
 def t_test(

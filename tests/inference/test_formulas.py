@@ -23,8 +23,8 @@ def test_the_standard_error_of_roc_auc_is_delongs(digits):
     df = scored(digits=digits)
     table = plm.evaluate(df, label="y", scores="a", by="g", metrics=["roc_auc", "gini"], ci=0.95)
     for row in table.iter_rows(named=True):
-        own = df.filter(g=row["g"])
-        assert row["roc_auc_se"] ** 2 == pytest.approx(oracles.delong(own["y"], own["a"]).item())
+        y, a = df.filter(g=row["g"]).select("y", "a")
+        assert row["roc_auc_se"] ** 2 == pytest.approx(oracles.delong(y, a).item())
         assert row["gini_se"] == pytest.approx(2 * row["roc_auc_se"])
         assert row["gini_lower"] == pytest.approx(2 * row["roc_auc_lower"] - 1)
 
@@ -51,7 +51,7 @@ def test_reversing_the_scores_mirrors_the_interval():
 
 @pytest.mark.parametrize("digits", [None, 1])
 @pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
-def test_a_weighted_standard_error_follows_from_numerical_slopes(metric, digits):
+def test_a_weighted_standard_error_follows_from_numerical_derivatives(metric, digits):
     df = scored(40, digits=digits).with_columns(w=pl.col("w") * (10 - 9 * pl.col("y")))
     y, a, w = (df[name].to_numpy() for name in "yaw")
 
@@ -62,9 +62,9 @@ def test_a_weighted_standard_error_follows_from_numerical_slopes(metric, digits)
 
     effects = np.array([value(w + step) - value(w - step) for step in np.diag(w * 1e-5)]) / 2e-5
     variance = 0
-    for own in (y == 0, y == 1):
-        rows = w[own].sum() ** 2 / (w[own] ** 2).sum()
-        variance += (effects[own] ** 2).sum() * rows / (rows - 1)
+    for members in (y == 0, y == 1):
+        rows = w[members].sum() ** 2 / (w[members] ** 2).sum()
+        variance += (effects[members] ** 2).sum() * rows / (rows - 1)
     assert figures(df, metric, weight="w")[1] ** 2 == pytest.approx(variance, rel=1e-6)
 
 
@@ -98,7 +98,7 @@ def test_rates_have_wilsons_interval(metric, level):
     rows, scale = hits + misses, 50 if metric == "tp" else 1
     bounds = stats.binomtest(hits, rows).proportion_ci(level, "wilson")
     expected = [hits / rows, (hits * misses / rows**3) ** 0.5, *bounds]
-    assert figures(df, metric, level) == pytest.approx([scale * own for own in expected])
+    assert figures(df, metric, level) == pytest.approx([scale * figure for figure in expected])
 
 
 @pytest.mark.parametrize("metric", ["recall", "fpr", "roc_auc"])

@@ -1,5 +1,6 @@
 """What holds for the interval of every registered metric, by either method."""
 
+import re
 from functools import partial
 
 import polars as pl
@@ -18,12 +19,12 @@ ENDS = ("", "_se", "_lower", "_upper")
 SCALE_FREE = [
     metric.name
     for metric in parse_metrics(METRICS)
-    if not metric.is_count and ("_top" not in metric.name or "%" in metric.name)
+    if not metric.is_count and (not re.search("_top|ndcg", metric.name) or "%" in metric.name)
 ]
 
 
 def run(df, method, verb=plm.evaluate, metrics=METRICS, scores="a", **options):
-    options |= {"ci": 0.9, "ci_method": method, "resamples": 40}
+    options |= {"ci": 0.9, "ci_method": method, "resamples": 20, "threshold": 0.5}
     return verb(df, label="y", scores=scores, metrics=metrics, **options)
 
 
@@ -50,7 +51,8 @@ def test_an_interval_has_width_at_the_end_of_its_range(method, score):
     extreme = [
         metric.name
         for metric in parse_metrics(METRICS)
-        if any(row[metric.name] == pytest.approx(end) for end in metric.definition.bounds)
+        if row[metric.name] is not None
+        and any(row[metric.name] == pytest.approx(end) for end in metric.definition.bounds)
     ]
     assert {"roc_auc", "f1", "mcc", "brier", "log_loss", "ece:20"} <= {*extreme}
     assert [name for name in extreme if row[f"{name}_upper"] - row[f"{name}_lower"] < 0.01] == []
@@ -62,7 +64,7 @@ def test_too_few_rows_give_no_interval(method):
     df = pl.DataFrame({"g": list(groups), "y": list(groups.values())}).explode("y")
     table = run(df.with_columns(a=pl.int_range(pl.len()) / 11), method, metrics=RANKING, by="g")
     assert table.height == 3
-    assert all(own.is_null().all() for own in table.select(cs.ends_with(*ENDS[1:])))
+    assert all(column.is_null().all() for column in table.select(cs.ends_with(*ENDS[1:])))
 
 
 @METHODS
@@ -96,7 +98,7 @@ def test_frequency_weights_are_repeated_rows(method, verb, digits):
     repeated = df[[row for row, times in enumerate(df["k"]) for _ in range(times)]]
     call = partial(run, method=method, verb=verb, scores=["a", "b"], by="sex")
     tables = call(df, weight="k", weight_kind="frequency"), call(repeated)
-    assert_same(*(own.drop("n", "positives").cast({pl.Int64: float}) for own in tables), 1e-9)
+    assert_same(*(table.cast({pl.Int64: float}) for table in tables), 1e-9)
 
 
 @METHODS

@@ -54,7 +54,7 @@ def resample_together(
     found: list[Replicates] = [{} for _ in sides]
     if ranked := [metric for metric in metrics if metric.kind == "ranking"]:
         scores = {f"score{index}": side.score for index, side in enumerate(sides)}
-        units = as_units(block, scores, {}, confidence)
+        units = as_units(block, {"label": sides[0].row.label, **scores}, {}, confidence)
         for replicates, score in zip(found, scores, strict=True):
             scored = units.map(partial(pl.DataFrame.rename, mapping={score: "score"}))
             ranking = rank(scored, keep_row_index=True)

@@ -1,5 +1,6 @@
 """Working through resamples a few at a time, so that memory stays bounded."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
@@ -11,6 +12,7 @@ from plmetrics.counts.table import Columns
 from plmetrics.execution import interrupts
 from plmetrics.execution.arrays import SPAN, Floats
 from plmetrics.execution.runner import Runner
+from plmetrics.inference.bootstrap.draws import LANES
 from plmetrics.metrics.definition import Metric
 
 T = TypeVar("T")
@@ -37,7 +39,7 @@ def map_resamples(
     """Run all resamples of each item. A lone item's resamples are shared among the threads."""
     if len(items) > 1:
         return runner.map(lambda item: work(item, resamples), items)
-    shares = batches(resamples, 1, -(-len(resamples) // runner.threads))
+    shares = batches(resamples, 1, LANES * math.ceil(len(resamples) / LANES / runner.threads))
     return iter([stacked(runner.map(partial(work, items[0]), shares))])
 
 

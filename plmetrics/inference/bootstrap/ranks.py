@@ -18,6 +18,7 @@ from plmetrics.inference.bootstrap.batches import (
     values_by_resample,
 )
 from plmetrics.inference.bootstrap.draws import Units
+from plmetrics.inference.bootstrap.runs import resampled_sums
 from plmetrics.inference.bootstrap.units import units_of
 from plmetrics.inference.hashing import mix
 from plmetrics.metrics.definition import Metric, StepTerm, terms_of
@@ -53,8 +54,9 @@ def draw_rows(part: Part, resamples: range) -> Iterator[Columns]:
     def draw(index: int) -> Iterator[Columns]:
         rows, steps = part.batches[index]()
         units = units_of(rows.gather(steps.row_index))
-        for batch in batches(resamples, rows.height + len(steps.ends)):
-            yield steps.sum_by_slot(units.draw(batch))
+        sizes = np.stack(steps.counts, axis=-1).ravel()  # gap, neg, pos, gap, neg, pos...
+        for (sums,) in resampled_sums(units, sizes, [None], resamples):
+            yield {slot: sums[:, offset :: len(SLOTS)] for offset, slot in enumerate(SLOTS)}
 
     if len(part.batches) == 1:
         yield from draw(0)

@@ -1,6 +1,6 @@
 """Resampled values of the metrics that are sums over rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,8 +9,8 @@ import polars as pl
 from plmetrics.counts.bins import equal_bins
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.table import Columns
-from plmetrics.execution.arrays import Floats, Ints
-from plmetrics.execution.chunks import Chunks, Loader
+from plmetrics.execution.arrays import Ints
+from plmetrics.execution.chunks import Loader
 from plmetrics.execution.sums import sum_runs
 from plmetrics.inference.bootstrap.batches import (
     Replicates,
@@ -19,6 +19,7 @@ from plmetrics.inference.bootstrap.batches import (
     stacked,
     values_by_resample,
 )
+from plmetrics.inference.bootstrap.runs import resampled_sums
 from plmetrics.inference.bootstrap.units import Side, as_units, units_of
 from plmetrics.inference.settings import HELD_VALUES, Confidence
 from plmetrics.metrics.definition import CLASSES, Metric, RowTerm, terms_of
@@ -33,25 +34,42 @@ def row_replicates(
     """Resample metrics that are sums over rows, and that read the same columns."""
     terms = [*CLASSES, *terms_of(metrics, RowTerm)]
     bins = max(term.bins or 0 for term in terms)
-    keys, values, bin_columns = {}, {}, {}
-    for index, side in enumerate(sides):
-        values |= {f"{index}:{term.name}": term.of(side.row) for term in terms}
-        if bins:
-            keys[f"bin{index}"] = equal_bins(side.row.probability, bins)
-            bin_columns |= {f"{index}:{term.name}": f"bin{index}" for term in terms if term.bins}
-        if confidence.clustered or metrics[0].kind == "label":
-            continue  # The rows of a cluster share a draw, whatever their scores.
-        if metrics[0].kind == "threshold":
-            keys[f"selected{index}"] = side.row.selected
-        elif bins and len(sides) == 1:
-            keys["narrow_bin"] = equal_bins(side.row.probability, _NARROW_BINS)
-        else:
-            keys[f"probability{index}"] = side.row.probability
+    values = {f"{i}:{t.name}": t.of(side.row) for i, side in enumerate(sides) for t in terms}
+    # The columns to sum by each column of bins, and under `None` those to sum by group alone.
+    binned: dict[str | None, list[str]] = {None: []}
+    for index in range(len(sides)):
+        for term in terms:
+            binned.setdefault(f"bin{index}" if term.bins else None, []).append(
+                f"{index}:{term.name}"
+            )
 
-    units = as_units(block, keys, values, confidence).rows
-    sums = _resampled_sums(units, list(values), bin_columns, block.groups, bins, confidence)
+    units = as_units(block, _unit_keys(metrics[0], sides, bins, confidence), values, confidence)
+    sums: Replicates = {}
+    for bin_column, names in binned.items():
+        sums |= _resampled_sums(units, names, bin_column, bins, confidence.resamples)
     by_side = ({term.name: sums[f"{i}:{term.name}"] for term in terms} for i in range(len(sides)))
     return [_finished(metrics, side, confidence.resamples) for side in by_side]
+
+
+def _unit_keys(
+    metric: Metric, sides: Sequence[Side], bins: int, confidence: Confidence
+) -> dict[str, pl.Expr]:
+    """What tells rows apart, for metrics of the same kind as this one."""
+    rows = [side.row for side in sides]
+    keys = {f"bin{i}": equal_bins(row.probability, bins) for i, row in enumerate(rows) if bins}
+    if confidence.clustered:
+        return keys  # The rows of a cluster share a draw, whatever they hold.
+    keys["label"] = rows[0].label
+    if metric.kind == "threshold":
+        keys |= {f"selected{i}": row.selected for i, row in enumerate(rows)}
+    elif bins:
+        keys["narrow_bin"] = equal_bins(rows[0].probability, _NARROW_BINS)
+        # However alike the models are, one digit keeps about 99% of their differences' variance.
+        for index, row in enumerate(rows[1:]):
+            keys[f"difference{index}"] = (row.probability - rows[0].probability).round_sig_figs(1)
+    elif metric.kind == "probability":
+        keys |= {f"probability{i}": row.probability for i, row in enumerate(rows)}
+    return keys
 
 
 def _finished(metrics: Sequence[Metric], sums: Columns, resamples: int) -> Replicates:
@@ -60,36 +78,30 @@ def _finished(metrics: Sequence[Metric], sums: Columns, resamples: int) -> Repli
 
 
 def _resampled_sums(
-    units: Chunks,
-    names: Sequence[str],
-    bin_columns: Mapping[str, str],
-    groups: int,
-    bins: int,
-    confidence: Confidence,
+    units: Block, names: Sequence[str], bin_column: str | None, bins: int, resamples: int
 ) -> Replicates:
     """Sum columns of the units over each group, in each resample.
 
-    A column that `bin_columns` names is summed within bins first, and their magnitudes are added.
+    With a `bin_column`, sums are taken within the bins first, and their magnitudes are added.
     """
-    # Sums are taken by cell: a group, or one of the bins of a group that have any rows.
-    cell_of = dict.fromkeys(names, pl.col("group").cast(pl.Int64))
-    cells = dict.fromkeys(names, np.arange(groups))
-    for name, column in bin_columns.items():
-        cell_of[name] = cell_of[name] * bins + pl.col(column)
-        cells[name] = np.unique(np.concatenate([*units.compute(partial(_distinct, cell_of[name]))]))
+    chunks = units.rows
+    # A run is a group, or one of those bins of a group that have any rows.
+    run, runs = pl.col("group").cast(pl.Int64), np.arange(units.groups)
+    if bin_column is not None:
+        run = run * bins + pl.col(bin_column)
+        runs = np.unique(np.concatenate(list(chunks.compute(partial(_distinct, run)))))
+    sum_chunk = partial(_sum_chunk, names, run, runs)
 
-    def sum_batch(resamples: range) -> Columns:
-        work = partial(_sum_chunk, cell_of, cells)
+    def sum_batch(batch: range) -> Columns:
         sums: Replicates = {}
-        for chunk in map_resamples(units.runner, work, units.loaders, resamples):
+        for chunk in map_resamples(chunks.runner, sum_chunk, chunks.loaders, batch):
             sums = {name: values + sums.get(name, 0.0) for name, values in chunk.items()}
-        for name in bin_columns:
-            group_starts = np.searchsorted(cells[name], np.arange(groups) * bins)
-            sums[name] = sum_runs(np.abs(sums[name]), group_starts)
-        return sums
+        if bin_column is None:
+            return sums
+        group_starts = np.searchsorted(runs, np.arange(units.groups) * bins)
+        return {name: sum_runs(np.abs(values), group_starts) for name, values in sums.items()}
 
-    width = sum(map(len, cells.values()))
-    return stacked(map(sum_batch, batches(range(confidence.resamples), width, HELD_VALUES // 2)))
+    return stacked(map(sum_batch, batches(range(resamples), len(names) * len(runs), HELD_VALUES)))
 
 
 def _distinct(value: pl.Expr, rows: pl.DataFrame) -> Ints:
@@ -97,21 +109,11 @@ def _distinct(value: pl.Expr, rows: pl.DataFrame) -> Ints:
 
 
 def _sum_chunk(
-    cell_of: Mapping[str, pl.Expr], cells: Mapping[str, Ints], load: Loader, resamples: range
+    names: Sequence[str], run: pl.Expr, runs: Ints, load: Loader, resamples: range
 ) -> Columns:
-    """Sum columns of one chunk of units by cell, in some resamples."""
-    rows = load().filter(pl.col("weight") > 0).sort("group")
-    adders = {}
-    for name, cell in rows.select(**cell_of).to_dict().items():
-        per_weight = (rows[name] / rows["weight"]).to_numpy()
-        order = None if cell.is_sorted() else cell.arg_sort().to_numpy()
-        starts = np.searchsorted(cell.sort().to_numpy(), cells[name])
-        adders[name] = partial(_sum_by_cell, per_weight, order, starts)
-    units = units_of(rows)
-    drawn = map(units.draw, batches(resamples, rows.height))
-    return stacked({name: add(weights) for name, add in adders.items()} for weights in drawn)
-
-
-def _sum_by_cell(per_weight: Floats, order: Ints | None, starts: Ints, weights: Floats) -> Floats:
-    values = weights * per_weight
-    return sum_runs(values if order is None else values.take(order, axis=1), starts)
+    """Sum columns of one chunk of units by run, in some resamples."""
+    rows = load().filter(pl.col("weight") > 0).with_columns(run=run).sort("run")
+    sizes = np.bincount(np.searchsorted(runs, rows["run"].to_numpy()), minlength=len(runs))
+    per_weight = [(rows[name] / rows["weight"]).to_numpy() for name in names]
+    sums = resampled_sums(units_of(rows), sizes, per_weight, resamples)
+    return dict(zip(names, np.concatenate(list(sums), axis=1), strict=True))

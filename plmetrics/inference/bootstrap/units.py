@@ -29,13 +29,13 @@ MODEL = Side(pl.col("score"), ROW)
 def as_units(
     block: Block, keys: Mapping[str, pl.Expr], sums: Mapping[str, pl.Expr], confidence: Confidence
 ) -> Block:
-    """Merge the rows of a group that share a label, `keys` and any cluster, and add up `sums`.
+    """Merge the rows of a group that share `keys` and any cluster, and add up `sums`.
 
     Each unit gets the `id` from which it is drawn. The units of one cluster share theirs.
     """
     totals = {name: pl.col(name).sum() for name in block.weights} or {"weight": pl.len()}
     totals |= {name: weighted(value, block.weights[:1]).sum() for name, value in sums.items()}
-    by = ["group", "label", *keys]
+    by = ["group", *keys]
     clustered, identified, seed = confidence.clustered, confidence.identified, confidence.seed
     if clustered or identified:
         by.append("cluster" if clustered else "identity")
