@@ -7,7 +7,9 @@ if _absent := [name for name in ("altair", "jinja2", "vl_convert") if find_spec(
         f"Charts and reports need {', '.join(_absent)}. Install with: pip install 'plmetrics[plot]'"
     )
 
+from plmetrics.plot.bins import calibration, gains
 from plmetrics.plot.dots import fairness, segments
-from plmetrics.plot.lines import calibration, pr, roc
+from plmetrics.plot.lines import decision, pr, roc
+from plmetrics.plot.periods import trend
 
-__all__ = ["calibration", "fairness", "pr", "roc", "segments"]
+__all__ = ["calibration", "decision", "fairness", "gains", "pr", "roc", "segments", "trend"]

@@ -1,20 +1,33 @@
 """Charts with a row for each segment, a dot for each model and a panel for each figure."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import altair as alt
 import polars as pl
 
-from plmetrics.errors import InputError, unknown
-from plmetrics.metrics.definition import DEFINITIONS, metric_names, parse_metric
-from plmetrics.plot.figure import Chart, Figure, bounds, guide, number
+from plmetrics.metrics import find_definition
+from plmetrics.metrics.definition import parse_metric
+from plmetrics.plot.figure import Figure, bounds
 from plmetrics.plot.results import collected
+from plmetrics.plot.style import GREY, INK, PANEL_WIDTH, RED, Chart, bound_lines, guide, number
 from plmetrics.plot.words import capitalised, title_of
 from plmetrics.tables.running import Table
 
 FOUR_FIFTHS = 0.8
-_MOST_PANELS = 3
-_RED = "#b3261e"
+# A chart has room for about this many dots in a column, within these numbers of rows.
+_DOTS_PER_PANEL, _FEWEST_ROWS, _MOST_ROWS = 90, 4, 30
+# In pixels. A segment's label stands above its dots, so that a panel fits a phone.
+_DOT_HEIGHT, _LABEL_HEIGHT, _ROW_PADDING = 8, 17, 7
+_DERIVED = ("_se", "_lower", "_upper", "_difference", "_ratio")
+
+
+class _Panel(NamedTuple):
+    """A column to draw, and for a ratio the values that get a line."""
+
+    column: str
+    title: str
+    guides: Sequence[float] = ()
 
 
 def segments(
@@ -28,28 +41,20 @@ def segments(
             first metric. By default 30, or fewer with many models.
     """
     figure = Figure(collected(table, "evaluate", ["n", "positives", "prevalence"]))
-    rows = figure.results.rows
-    found = [name for name in rows.columns if _is_metric(name)]
-    usual = [name for name in found if not parse_metric(name).is_count] or found
-    names = _chosen(figure, metrics, ["prevalence", *found], usual, "evaluate")
-    lead = names[0]
-    lower_is_better = lead in found and parse_metric(lead).definition.better == "lower"
-    # A segment is as weak as the kind end of its interval, so that noise does not put it first.
-    end = f"{lead}_{'lower' if lower_is_better else 'upper'}"
-    kindest = pl.col(end if end in rows.columns else lead)
-    figure.limit(
-        room_for(len(figure.models), max_segments),
-        kindest.max() if lower_is_better else -kindest.min(),
-        f"segments: those with the {'highest' if lower_is_better else 'lowest'} {title_of(lead)}"
-        + ", allowing for its interval" * (end in rows.columns),
-    )
-    return _dots(figure, figure.segments, {name: [] for name in names}, "Metrics by segment")
+    columns = figure.results.rows.columns
+    present = [name for name in columns if find_definition(name) and not name.endswith(_DERIVED)]
+    usual = [name for name in present if not parse_metric(name).is_count] or present
+    names = figure.choose(metrics, ["prevalence", *present], usual, "evaluate")
+    weakness, description = _weakness(names[0], columns)
+    figure.limit(room_for(len(figure.models), max_segments), weakness.max(), description)
+    panels = [_Panel(name, capitalised(title_of(name))) for name in names]
+    return _dots(figure, figure.segment_labels(), panels, "Metrics by segment")
 
 
 def fairness(
     table: Table, *, metrics: str | Iterable[str] | None = None, max_segments: int | None = None
 ) -> Chart:
-    """Draw each group's ratios to its reference group, from the table of `plm.fairness`.
+    """Draw each group's ratios, from the table of `plm.fairness`.
 
     A line marks parity, and another the four-fifths rule on `impact_ratio`.
 
@@ -59,102 +64,106 @@ def fairness(
         max_segments: Draw at most this many groups, the largest. By default 30, or fewer with
             many models.
     """
-    figure = Figure(collected(table, "fairness", ["n", "positives", "is_reference"]))
+    figure = Figure(collected(table, "fairness", ["n", "is_reference"]))
     rows = figure.results.rows
-    found = [name.removesuffix("_ratio") for name in rows.columns if name.endswith("_ratio")]
-    found.sort(key=lambda name: name != "impact")
+    present = [name.removesuffix("_ratio") for name in rows.columns if name.endswith("_ratio")]
+    present.sort(key=lambda name: name != "impact")
     # The impact ratio is about who is selected, and so says what that rate's ratio would.
-    usual = [name for name in found if name != "selection_rate" or "impact" not in found]
-    names = _chosen(figure, metrics, found, usual, "fairness")
-    figure.limit(
-        room_for(len(figure.models), max_segments), pl.col("n").max(), "groups: the largest"
-    )
-    references = {*rows.filter("is_reference")["segment"]}
-    labels = {
-        own: name + " (reference)" * (own in references) for own, name in figure.segments.items()
-    }
-    guides = {f"{name}_ratio": [1, FOUR_FIFTHS] if name == "impact" else [1.0] for name in names}
+    usual = [name for name in present if name != "selection_rate" or "impact" not in present]
+    names = figure.choose(metrics, present, usual, "fairness")
+    room = room_for(len(figure.models), max_segments)
+    figure.limit(room, pl.col("n").max(), "groups: the largest")
+    labels = figure.segment_labels()
+    if names != ["impact"]:
+        for segment in labels.keys() & set(rows.filter("is_reference")["segment"]):
+            labels[segment] += " (reference)"
+    panels = [
+        _Panel("impact_ratio", "Impact ratio", [1, FOUR_FIFTHS])
+        if name == "impact"
+        else _Panel(f"{name}_ratio", f"{capitalised(title_of(name))} ratio to the reference", [1])
+        for name in names
+    ]
     if "impact" in names:
         figure.notes.append("The red line marks the four-fifths rule.")
-    return _dots(figure, labels, guides, "Ratios to the reference group")
-
-
-def _is_metric(name: str) -> bool:
-    own = name.partition(":")[0] in DEFINITIONS
-    return own and not name.endswith(("_se", "_lower", "_upper", "_difference", "_ratio"))
-
-
-def _chosen(
-    figure: Figure, asked: str | Iterable[str] | None, found: list[str], usual: list[str], verb: str
-) -> list[str]:
-    """The figures to draw: those that are asked for, or else the first of the usual ones."""
-    if asked is None:
-        if not usual:
-            raise InputError(f"`table` has no metric to draw. Pass the result of `plm.{verb}`.")
-        figure.left_out(_MOST_PANELS, len(usual), "metrics: choose others with metrics=")
-        return usual[:_MOST_PANELS]
-    names = metric_names(asked)
-    if absent := [name for name in names if name not in found]:
-        raise unknown("metric in the table called", absent[0], found)
-    return names
+    return _dots(figure, labels, panels, "Ratios between groups")
 
 
 def room_for(models: int, asked: int | None = None) -> int:
     """How many segments to draw."""
-    return min(max(90 // models, 4), 30) if asked is None else asked
+    if asked is not None:
+        return asked
+    return min(max(_DOTS_PER_PANEL // models, _FEWEST_ROWS), _MOST_ROWS)
 
 
-def _dots(
-    figure: Figure, labels: Mapping[int, str], guides: Mapping[str, Sequence[float]], title: str
-) -> Chart:
-    """Draw the columns that `guides` names, each with lines at some values."""
-    rows = figure.results.rows.with_columns(label=pl.col("segment").replace_strict(labels))
-    width = max(660 // max(len(guides), 2), 160)
-    height = len(labels) * max(9 * len(figure.models) + 10, 24)
-    panels = [
-        _panel(figure, rows, name, lines, labelled=index == 0).properties(
-            width=width, height=height
-        )
-        for index, (name, lines) in enumerate(guides.items())
-    ]
-    return figure.finish(alt.hconcat(*panels, spacing=18), title)
+def _weakness(metric: str, columns: list[str]) -> tuple[pl.Expr, str]:
+    """How weak a row is on a metric, and how to say that the weakest are shown.
+
+    A row is as weak as the better end of its interval, so that noise does not put it first.
+    """
+    definition, title = find_definition(metric), title_of(metric)
+    lower = upper = pl.col(metric)
+    caveat = ""
+    if f"{metric}_lower" in columns:
+        lower, upper = pl.col(f"{metric}_lower"), pl.col(f"{metric}_upper")
+        caveat = ", allowing for its interval"
+    if definition is not None and (ideal := definition.ideal) is not None:
+        distance = pl.max_horizontal(lower - ideal, ideal - upper)
+        return distance, f"segments: those with {title} furthest from {ideal:g}{caveat}"
+    if definition is not None and definition.better == "lower":
+        return lower, f"segments: those with the highest {title}{caveat}"
+    return -upper, f"segments: those with the lowest {title}{caveat}"
 
 
-def _panel(
-    figure: Figure, rows: pl.DataFrame, name: str, guides: Sequence[float], *, labelled: bool
-) -> alt.LayerChart:
-    title = capitalised(title_of(name.removesuffix("_ratio"))) + " ratio" * bool(guides)
+def _dots(figure: Figure, labels: Mapping[int, str], panels: list[_Panel], title: str) -> Chart:
+    """Put panels side by side. A row's `label`, its `top` and its dot's `offset` are in pixels."""
+    row_height = _LABEL_HEIGHT + _DOT_HEIGHT * len(figure.models) + _ROW_PADDING
+    tops = {segment: row_height * place for place, segment in enumerate(labels)}
+    top = pl.col("segment").replace_strict(tops)
+    rows = figure.results.rows.with_columns(
+        label=pl.col("segment").replace_strict(labels),
+        top=top,
+        offset=top + _LABEL_HEIGHT + _DOT_HEIGHT * (pl.col("model") + 0.7),
+    )
+    size = {"width": PANEL_WIDTH, "height": row_height * len(labels)}
+    charts = [_panel(figure, rows, panel).properties(**size) for panel in panels]
+    return figure.finish(alt.hconcat(*charts, spacing=18), title)
+
+
+def _panel(figure: Figure, rows: pl.DataFrame, panel: _Panel) -> alt.LayerChart:
+    sizes = {"n": "Rows", "positives": "Positives"}
+    sizes = {name: title for name, title in sizes.items() if name in rows.columns}
     rows = rows.select(
-        "segment", "model", "label", "n", "positives", value=pl.col(name), **bounds(rows, name)
+        *("segment", "model", "label", "top", "offset", *sizes),
+        value=pl.col(panel.column),
+        **bounds(rows, panel.column),
     )
     # A small group's ratio may have a vast upper bound, which would flatten all the others.
-    reach = 2 * pl.max_horizontal(pl.col("value").max(), 1) if guides else None
-    rows = rows.with_columns(end=pl.col("upper").clip(upper_bound=reach))
+    furthest = 2 * pl.max_horizontal(pl.col("value").max(), 1) if panel.guides else None
+    rows = rows.with_columns(end=pl.col("upper").clip(upper_bound=furthest))
     scale, axis = alt.Scale(zero=False, padding=10, nice=False), alt.Axis(tickCount=5, orient="top")
-
-    def x(field: str) -> alt.X:
-        return alt.X(f"{field}:Q", title=title, scale=scale, axis=axis)
-
-    names = alt.Axis(
-        labels=labelled, labelLimit=320, labelFontSize=12, grid=True, tickBand="extent"
+    value, lower = (
+        alt.X(f"{field}:Q", title=panel.title, scale=scale, axis=axis)
+        for field in ("value", "lower")
     )
-    order = rows["label"].unique(maintain_order=True).to_list()
     looks = figure.looks(lines=False)
-    marks = alt.Chart().encode(
-        y=alt.Y("label:N", title=None, axis=names, scale=alt.Scale(domain=order, padding=0)),
-        yOffset=alt.YOffset("model:N", scale=alt.Scale(domain=figure.models, paddingOuter=0.6)),
-        color=looks["color"],
-    )
+    marks = alt.Chart().encode(y=alt.Y("offset:Q", scale=None), color=looks["color"])
     tooltip = figure.tooltip(
-        number("value", title), number("n", "Rows", ","), number("positives", "Positives", ",")
+        number("value", panel.title),
+        *(number(name, title, ",") for name, title in sizes.items()),
     )
-    layers = [
-        guide(x=alt.datum(value), colour=_RED) if value < 1 else guide(x=alt.datum(value))
-        for value in guides
-    ]
+    layers = [guide(x=alt.datum(at), colour=RED if at < 1 else GREY) for at in panel.guides]
+    layers += _row_labels()
     if rows["lower"].count():
-        tooltip += [number("lower", "Lower bound"), number("upper", "Upper bound")]
-        layers.append(marks.mark_rule(strokeWidth=1.5).encode(x=x("lower"), x2="end:Q"))
+        tooltip += bound_lines()
+        layers.append(marks.mark_rule(strokeWidth=1.5).encode(x=lower, x2="end:Q"))
     dots = marks.mark_point(filled=True, size=55, opacity=1)
-    layers.append(dots.encode(x=x("value"), tooltip=tooltip, **looks))
+    layers.append(dots.encode(x=value, tooltip=tooltip, **looks))
     return alt.LayerChart(layer=layers, data=figure.data(rows))
+
+
+def _row_labels() -> list[alt.Chart]:
+    """Each segment's name, under a line that parts it from the one above."""
+    each_row = alt.Chart().transform_aggregate(rows="count()", groupby=["label", "top"])
+    each_row = each_row.encode(y=alt.Y("top:Q", scale=None))
+    text = each_row.mark_text(align="left", baseline="top", x=5, dy=4, color=INK, fontSize=11.5)
+    return [each_row.mark_rule(color="#d9dee4"), text.encode(text="label:N")]

@@ -1,56 +1,24 @@
 """What all charts share: the models' looks, inline data, and saying what is left out."""
 
-import re
-from collections.abc import Sequence
+import json
+import textwrap
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import altair as alt
 import polars as pl
 
-from plmetrics.errors import check_count
+from plmetrics.errors import InputError, check_count, unknown
+from plmetrics.metrics.definition import metric_names
+from plmetrics.plot.names import labels_for
 from plmetrics.plot.results import Results
+from plmetrics.plot.style import COLOURS, CONFIG, DASHES, MOST_MODELS, PANEL_WIDTH, SHAPES, Chart
 
-Chart = alt.LayerChart | alt.FacetChart | alt.HConcatChart
-
-# Okabe and Ito's palette, without its yellow, which is faint on white. Further models repeat
-# the colours with another dash and marker.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222")
-DASHES = ((1, 0), (7, 3), (2, 2), (9, 3, 2, 3))
-SHAPES = ("circle", "square", "triangle-up", "diamond")
-MOST_MODELS = len(COLOURS) * len(DASHES)
-
-_INK, _MUTED = "#1d2733", "#566270"
-_CONFIG = {
-    "font": "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif",
-    "view": {"stroke": "#d9dee4"},
-    "axis": {
-        "domain": False,
-        "ticks": False,
-        "gridColor": "#edf0f3",
-        "labelColor": _MUTED,
-        "labelFontSize": 11,
-        "labelPadding": 6,
-        "titleColor": _INK,
-        "titleFontSize": 12,
-        "titleFontWeight": "normal",
-        "titlePadding": 8,
-    },
-    "header": {"labelColor": _INK, "labelFontSize": 12, "labelFontWeight": "bold"},
-    "legend": {"labelColor": _INK, "labelFontSize": 12, "labelLimit": 160, "symbolOpacity": 1},
-    "title": {"anchor": "start", "color": _INK, "subtitleColor": _MUTED, "offset": 12},
-}
-
-
-def inert(text: str) -> str:
-    """Text that looks the same, but is safe where Altair and Vega treat it carelessly.
-
-    Altair writes a chart into a script element as it is, where `</` and `<!` are markup, and Vega
-    looks names up in objects that inherit `constructor` and the like. A zero-width space ends both.
-    """
-    inherited = (
-        r"^(?=(constructor|__\w+__|to\w*String|valueOf|\w+(Property|PrototypeOf|Enumerable))$)"
-    )
-    return re.sub(rf"(?<=<)(?=[/!])|{inherited}", "\u200b", text)
+_MOST_METRICS = 3
+# The characters of a note or of a segment's label that fit the width of a panel.
+_LINE_LENGTH = 52
+# In pixels: the mean width of a legend's letter, and of the symbol and gap beside an entry.
+_LETTER_WIDTH, _SYMBOL_WIDTH = 6, 44
 
 
 class Figure:
@@ -58,9 +26,11 @@ class Figure:
 
     def __init__(self, table: pl.DataFrame) -> None:
         results = Results.of(table)
-        self.models = [inert(name) for name in results.models[:MOST_MODELS]]
+        self.models = labels_for(results.models[:MOST_MODELS])
         self.results = results.having(results.rows.filter(pl.col("model") < MOST_MODELS))
         self.notes: list[str] = []
+        # What the legend says after each model's name. It is never text from the data.
+        self.remarks = [""] * len(self.models)
         self.left_out(len(self.models), len(results.models), "models: the first")
 
     def left_out(self, shown: int, count: int, what: str) -> None:
@@ -75,30 +45,47 @@ class Figure:
             self.results = self.results.first(most, priority)
             self.left_out(most, count, what)
 
-    @property
-    def segments(self) -> dict[int, str]:
-        """The names of the segments that are shown."""
-        return {number: inert(name) for number, name in self.results.names().items()}
+    def choose(
+        self, asked: str | Iterable[str] | None, present: list[str], usual: list[str], verb: str
+    ) -> list[str]:
+        """The metrics to draw: those that are asked for, or else the first of the usual ones."""
+        if asked is None:
+            if not usual:
+                raise InputError(f"`table` has no metric to draw. Pass the result of `plm.{verb}`.")
+            self.left_out(_MOST_METRICS, len(usual), "metrics: choose others with metrics=")
+            return usual[:_MOST_METRICS]
+        names = metric_names(asked)
+        if absent := [name for name in names if name not in present]:
+            raise unknown("metric in the table called", absent[0], present)
+        return names
 
-    def data(self, rows: pl.DataFrame) -> dict[str, Any]:
+    @property
+    def has_keys(self) -> bool:
+        """Whether the table has segments, and not only models."""
+        return self.results.keys.width > 0
+
+    def segment_labels(self, longest: int = _LINE_LENGTH) -> dict[int, str]:
+        """The names of the segments that are shown."""
+        names = self.results.names()
+        return dict(zip(names, labels_for(names.values(), longest), strict=True))
+
+    def data(self, rows: pl.DataFrame, longest_label: int = _LINE_LENGTH) -> dict[str, Any]:
         """Rows as inline data, which Altair does not limit, with `position` to order segments."""
-        names = self.segments
+        labels, floats = self.segment_labels(longest_label), pl.selectors.float()
+        positions = {segment: position for position, segment in enumerate(labels)}
         rows = rows.with_columns(
-            pl.when(pl.selectors.float().is_finite()).then(pl.selectors.float()).name.keep(),
+            pl.when(floats.is_finite()).then(floats.round_sig_figs(7)).name.keep(),
             model=pl.col("model").replace_strict(dict(enumerate(self.models))),
-            segment=pl.col("segment").replace_strict(names),
-            position=pl.col("segment").replace_strict({own: i for i, own in enumerate(names)}),
+            segment=pl.col("segment").replace_strict(labels),
+            position=pl.col("segment").replace_strict(positions),
         )
-        if not self.results.keys.width:
-            rows = rows.drop("segment", "position")
-        return {"values": rows.with_columns(pl.selectors.float().round_sig_figs(7)).to_dicts()}
+        return {"values": (rows if self.has_keys else rows.drop("segment", "position")).to_dicts()}
 
     def looks(self, *, lines: bool) -> dict[str, Any]:
         """The channels that tell models apart: colour, and the dash or the marker."""
         variants: Sequence[Any] = DASHES if lines else SHAPES
         places = [divmod(index, len(COLOURS)) for index in range(len(self.models))]
-        symbol: dict[str, Any] = {"symbolType": "stroke", "symbolSize": 500} if lines else {}
-        legend = alt.Legend(title=None, symbolStrokeWidth=2.5 * lines, **symbol)
+        legend = self._legend(lines=lines)
 
         def channel(kind: Any, values: list[Any]) -> Any:
             return kind("model:N", scale=alt.Scale(domain=self.models, range=values), legend=legend)
@@ -109,34 +96,34 @@ class Figure:
             looks[name] = channel(kind, [variants[variant] for variant, _ in places])
         return looks
 
+    def _legend(self, *, lines: bool) -> alt.Legend:
+        letters = max(map(len, self.models)) + max(map(len, self.remarks))
+        options: dict[str, Any] = {
+            "columns": max(PANEL_WIDTH // (_LETTER_WIDTH * letters + _SYMBOL_WIDTH), 1),
+            "labelExpr": f"datum.label + {json.dumps(self.remarks)}[datum.index]",
+            "symbolStrokeWidth": 0,
+        }
+        if lines:
+            options |= {"symbolType": "stroke", "symbolSize": 500, "symbolStrokeWidth": 2.5}
+        return alt.Legend(title=None, **options)
+
     def tooltip(self, *fields: alt.Tooltip) -> list[alt.Tooltip]:
         """A tooltip that starts with the model and the segment."""
-        names = ["model", "segment"] if self.results.keys.width else ["model"]
+        names = ["model", "segment"] if self.has_keys else ["model"]
         return [*(alt.Tooltip(f"{name}:N", title=name.title()) for name in names), *fields]
 
     def finish(self, chart: Any, title: str) -> Chart:
         """Give a chart its title, notes and style."""
-        heading = alt.Title(title, subtitle=self.notes or alt.Undefined, fontSize=14)
-        finished: Chart = chart.properties(title=heading).configure(**_CONFIG)
+        lines = [line for note in self.notes for line in textwrap.wrap(note, _LINE_LENGTH)]
+        heading = alt.Title(title, subtitle=lines or alt.Undefined, fontSize=14)
+        finished: Chart = chart.properties(title=heading).configure(**CONFIG)
         return finished
 
 
-def guide(*fields: str, colour: str = "#7b8591", **channels: Any) -> alt.Chart:
-    """A dashed line in each panel, or one for each value that some fields have there."""
-    once = alt.Chart().transform_aggregate(rows="count()", groupby=[*fields])
-    rule: alt.Chart = once.mark_rule(color=colour, strokeDash=[4, 4]).encode(**channels)
-    return rule
-
-
-def number(field: str, title: str, style: str = ".4~g") -> alt.Tooltip:
-    """A numeric line of a tooltip."""
-    return alt.Tooltip(f"{field}:Q", title=title, format=style)
-
-
 def bounds(rows: pl.DataFrame, name: str) -> dict[str, pl.Expr]:
-    """A column's interval, which is null if the table has none."""
-    ends = {end: f"{name}_{end}" for end in ("lower", "upper")}
+    """A column's interval as `lower` and `upper`, which are null if the table has none."""
+    columns = {end: f"{name}_{end}" for end in ("lower", "upper")}
     return {
-        end: (pl.col(own) if own in rows.columns else pl.lit(None)).cast(pl.Float64)
-        for end, own in ends.items()
+        end: (pl.col(column) if column in rows.columns else pl.lit(None)).cast(pl.Float64)
+        for end, column in columns.items()
     }

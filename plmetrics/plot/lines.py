@@ -1,176 +1,229 @@
-"""Charts with a line for each model and a panel for each segment."""
+"""Charts of the table of `curves`: a line for each model and a panel for each segment."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
-import numpy as np
 import polars as pl
 
-from plmetrics.counts.curve import curve_schema, landmarks
-from plmetrics.inputs.values import column
-from plmetrics.plot.figure import Chart, Figure, bounds, guide, number
-from plmetrics.plot.results import collected, keys_of
+from plmetrics.errors import InputError
+from plmetrics.plot.figure import Figure, bounds
+from plmetrics.plot.panels import RECALL_TITLE, axis, diagonal, in_panels, side_of
+from plmetrics.plot.points import (
+    CURVE_COLUMNS,
+    PREVALENCE,
+    area_text,
+    average_precision,
+    curves_in,
+    figure_of,
+    points_of,
+    roc_area,
+    with_band,
+)
+from plmetrics.plot.results import Results, collected
+from plmetrics.plot.style import (
+    BAND_OPACITY,
+    COLOURS,
+    COUNT_FORMAT,
+    GREY,
+    TEXT_LINE_HEIGHT,
+    Chart,
+    guide,
+    number,
+)
 from plmetrics.tables.running import Table
 
-# A curve gets about a point for each pixel of its panel, and fewer in a crowded chart.
-MOST_POINTS = 400
-_POINTS_PER_CHART = 8000
-_CURVE = list(curve_schema(weighted=False))
-_COUNT = ",.2~f"
+# A curve with no more points than this shows them, since a single one would have no line.
+_FEW_POINTS = 12
 
 
-def roc(table: Table, *, max_segments: int = 12) -> Chart:
+@dataclass(frozen=True)
+class _Kind:
+    """What sets the ROC chart and the precision-recall chart apart."""
+
+    x: str
+    y: str
+    metric: str
+    abbreviation: str
+    area: Callable[[], tuple[pl.Expr, pl.Expr]]
+
+
+def roc(table: Table, *, areas: Table | None = None, max_segments: int = 12) -> Chart:
     """Draw ROC curves from the table of `plm.curves`, with the diagonal of a random model.
 
+    A table with bounds (`ci=`) gets a band around each curve.
+
     Args:
+        areas: The table of `plm.evaluate` for the same segments, whose areas the legend then
+            gives. By default they are the areas under the points in `table`.
         max_segments: Draw a panel for at most this many segments, the largest.
     """
-    figure, points = _curves(table, max_segments)
-    x, y = _axis(alt.X, "fpr", "False positive rate"), _axis(alt.Y, "recall", "Recall")
-    layers = [_diagonal(1), *_curve_layers(figure, points, x, y, "linear")]
-    return _panels(figure, layers, points, "ROC curve")
+    kind = _Kind("fpr", "recall", "roc_auc", "AUC", roc_area)
+    figure, points = _curves(table, areas, max_segments, kind)
+    x = axis(alt.X, "fpr", "False positive rate (1 - specificity)")
+    layers = _curve_layers(figure, points, x, axis(alt.Y, "recall", RECALL_TITLE), "linear")
+    layers += _area_layers(figure, points, at_top=False)
+    return in_panels(figure, [diagonal(), *layers], points, "ROC curve")
 
 
-def pr(table: Table, *, max_segments: int = 12) -> Chart:
+def pr(table: Table, *, areas: Table | None = None, max_segments: int = 12) -> Chart:
     """Draw precision-recall curves from the table of `plm.curves`, with the no-skill line.
 
     Each gain in recall is drawn at the precision that it ends with, so the area under the steps
-    is the average precision.
-
-    Args:
-        max_segments: Draw a panel for at most this many segments, the largest.
+    is the average precision (AP). The keywords and the bands are those of `roc`.
     """
-    figure, points = _curves(table, max_segments)
+    kind = _Kind("recall", "precision", "average_precision", "AP", average_precision)
+    figure, points = _curves(table, areas, max_segments, kind)
     points = points.with_columns(
-        step=pl.col("precision").backward_fill().over("segment", "model"),
-        prevalence=(pl.col("tp") + pl.col("fn")) / pl.sum_horizontal("tp", "fp", "fn", "tn"),
+        step=pl.col("precision").backward_fill().over("segment", "model"), prevalence=PREVALENCE
     )
-    x, y = _axis(alt.X, "recall", "Recall"), _axis(alt.Y, "step", "Precision")
-    no_skill = guide("prevalence", y=_axis(alt.Y, "prevalence", "Precision"))
-    layers = [no_skill, *_curve_layers(figure, points, x, y, "step-before")]
-    return _panels(figure, layers, points, "Precision-recall curve")
+    title = "Precision (positive predictive value)"
+    x, y = axis(alt.X, "recall", "Recall (true positive rate)"), axis(alt.Y, "step", title)
+    no_skill = guide("prevalence", y=axis(alt.Y, "prevalence", title))
+    layers = _curve_layers(figure, points, x, y, "step-before")
+    layers += _area_layers(figure, points, at_top=True)
+    return in_panels(figure, [no_skill, *layers], points, "Precision-recall curve")
 
 
-def calibration(table: Table, *, max_segments: int = 12) -> Chart:
-    """Draw the share of positives against the mean score, from the table of `plm.calibration`.
+def decision(table: Table, *, max_segments: int = 12) -> Chart:
+    """Draw decision curves from the table of `plm.curves(metrics="net_benefit")`.
+
+    A model is of use at a threshold where its line is above those of treating all and none.
 
     Args:
         max_segments: Draw a panel for at most this many segments, the largest.
     """
-    figure = Figure(collected(table, "calibration", ["bin", "n", "mean_score", "prevalence"]))
-    figure.limit(max_segments, pl.col("n").sum(), "segments: the largest")
-    rows = figure.results.rows.sort("segment", "model", "bin")
-    points = rows.select(
-        *("segment", "model", "n", "mean_score", "prevalence"),
-        **bounds(rows, "prevalence"),
+    rows = collected(table, "curves(metrics='net_benefit')", [*CURVE_COLUMNS, "net_benefit"])
+    figure = figure_of(rows, max_segments)
+    drawn = []
+    for curve in curves_in(figure, rows):
+        # Thresholds ascend where lower scores are positive, and the risk is then 1 minus the score.
+        threshold = pl.col("threshold")
+        risk = (
+            pl.when(threshold.first() < threshold.last()).then(1 - threshold).otherwise(threshold)
+        )
+        defined = curve.rows.with_columns(risk=risk).drop_nulls("net_benefit")
+        if defined.height:
+            drawn.append(points_of(figure, curve._replace(rows=defined)))
+    if not drawn:
+        raise InputError("`table` has no net benefit. It needs thresholds from 0 to below 1.")
+    points = pl.concat(drawn).select(
+        *("segment", "model", "point", "risk", "net_benefit", *CURVE_COLUMNS),
+        treat_all=PREVALENCE - (1 - PREVALENCE) * pl.col("risk") / (1 - pl.col("risk")),
+        **(bounds(rows, "net_benefit") if "net_benefit_lower" in rows.columns else {}),
     )
-    highest = points.select(pl.max_horizontal("mean_score", "prevalence", "upper").max()).item()
-    top = min(1.05 * (highest or 1), 1)
-    x = _axis(alt.X, "mean_score", "Mean score", top)
-    y, lower = (_axis(alt.Y, own, "Share of positives", top) for own in ("prevalence", "lower"))
-    looks = figure.looks(lines=True)
-    marks = alt.Chart().encode(x=x, color=looks["color"])
-    tooltip = figure.tooltip(
-        number("n", "Rows", _COUNT),
-        number("mean_score", "Mean score"),
-        number("prevalence", "Share of positives"),
-        number("lower", "Lower bound"),
-        number("upper", "Upper bound"),
-    )
+    top = 1.1 * (points.select(pl.max_horizontal(PREVALENCE, "net_benefit").max()).item() or 1)
+    # Net benefit falls without limit, and is of no interest far below 0.
+    benefits = (-top / 4, top)
+    risks = points.select(least=pl.col("risk").min(), most=pl.col("risk").max()).row(0)
+    x = axis(alt.X, "risk", "Threshold probability", risks)
+    y, y_all = (axis(alt.Y, name, "Net benefit", benefits) for name in ("net_benefit", "treat_all"))
+    treat_all = alt.Chart().mark_line(color=GREY, strokeWidth=1.2, clip=True)
     layers = [
-        _diagonal(top),
-        marks.mark_line(strokeWidth=1.5).encode(y=y, **looks),
-        marks.mark_circle(size=40, opacity=1).encode(y=y, tooltip=tooltip),
+        guide(y=alt.datum(0)),
+        treat_all.encode(x=x, y=y_all, detail="model:N"),
+        *_curve_layers(figure, points, x, y, "linear", number("net_benefit", "Net benefit")),
     ]
-    if points["lower"].count():
-        layers.append(marks.mark_rule(opacity=0.45).encode(y=lower, y2="upper:Q"))
-    return _panels(figure, layers, points, "Calibration")
+    figure.notes.append("Solid grey: treat all. Dashed grey: treat none.")
+    return in_panels(figure, layers, _threshold_as_text(points), "Decision curve")
 
 
-def _curves(table: Table, max_segments: int) -> tuple[Figure, pl.DataFrame]:
-    """Choose the curves to draw, and the points of each."""
-    rows = collected(table, "curves", _CURVE)
-    keys = map(column, [*keys_of(rows), "model"])
-    # A curve's places and weight take the names of result columns, which no key can have.
-    curves = (
-        rows.with_columns(threshold=pl.row_index())
-        .group_by(keys, maintain_order=True)
-        .agg("threshold", tp=pl.sum_horizontal(pl.col("tp", "fp", "fn", "tn").first()))
-    )
-    figure = Figure(curves)
-    figure.limit(max_segments, pl.col("tp").max(), "segments: the largest")
-    shown = figure.results.rows
-    most = min(max(_POINTS_PER_CHART // shown.height, 40), MOST_POINTS)
-    points = pl.concat(
-        _thinned(rows[_CURVE], places, most).with_columns(segment=segment, model=model)
-        for segment, model, places in zip(*shown["segment", "model", "threshold"], strict=True)
-    )
+def _curves(
+    table: Table, areas: Table | None, max_segments: int, kind: _Kind
+) -> tuple[Figure, pl.DataFrame]:
+    """Choose the curves to draw, and the points of each. The first point has the `area`."""
+    rows = collected(table, "curves", CURVE_COLUMNS)
+    figure = figure_of(rows, max_segments)
+    given = None if areas is None else _given_areas(areas, kind.metric)
+    segments, drawn = figure.results.names(), []
+    for curve in curves_in(figure, rows):
+        if given is None:
+            area = area_text(curve, kind.area)
+        else:
+            area = given.get((segments[curve.segment], figure.results.models[curve.model]))
+        points = with_band(points_of(figure, curve), kind.x, kind.y)
+        points = points.select(
+            "segment", "model", "point", *CURVE_COLUMNS, pl.col("^(lower|upper)$")
+        )
+        if area is not None and len(segments) == 1:
+            figure.remarks[curve.model] = f" ({kind.abbreviation} {area})"
+        if len(segments) > 1:
+            text = pl.lit(area and f"{kind.abbreviation} {area}", pl.String)
+            points = points.with_columns(area=pl.when(point=0).then(text))
+        drawn.append(points)
+    points = pl.concat(drawn)
     if points["recall"].has_nulls() or points["fpr"].has_nulls():
         figure.notes.append("A curve may be undefined where the labels have only one class.")
-    # As text, a threshold keeps every digit, and may be infinite.
-    return figure, points.with_columns(pl.col("threshold").cast(pl.String).fill_null("above all"))
+    return figure, _threshold_as_text(points)
 
 
-def _thinned(rows: pl.DataFrame, places: pl.Series, most: int) -> pl.DataFrame:
-    """At most `most` of the points at some places in a table, in the order of the curve."""
-    count = len(places)
-    curve = rows.slice(places[0], count) if places[-1] - places[0] < count else rows[places]
-    if not curve["threshold"].is_sorted(descending=True):
-        curve = curve.sort("threshold", descending=True)
-    keep = landmarks(curve, np.full(count, count - 1), most)
-    keep[[0, -1]] = True
-    return curve.filter(keep).with_row_index("point")
+def _given_areas(table: Table, metric: str) -> dict[tuple[str, str], str]:
+    """A metric's values as text, by the names of their segment and model."""
+    results = Results.of(collected(table, "evaluate", [metric]))
+    segments = results.names()
+    return {
+        (segments[segment], results.models[model]): f"{value:.3f}"
+        for segment, model, value in results.rows["segment", "model", metric].drop_nulls().rows()
+    }
+
+
+def _threshold_as_text(points: pl.DataFrame) -> pl.DataFrame:
+    """As text, a threshold keeps every digit, and may be infinite."""
+    return points.with_columns(pl.col("threshold").cast(pl.String).fill_null("beyond all"))
 
 
 def _curve_layers(
-    figure: Figure, points: pl.DataFrame, x: alt.X, y: alt.Y, interpolate: Any
+    figure: Figure, points: pl.DataFrame, x: alt.X, y: alt.Y, interpolate: Any, *more: alt.Tooltip
 ) -> list[alt.Chart]:
+    """Each curve's band if it has one, its line, and its points, which show under the pointer."""
     looks = figure.looks(lines=True)
-    line = alt.Chart().mark_line(interpolate=interpolate, strokeWidth=1.8, strokeJoin="round")
+    layers = []
+    if "lower" in points.columns:
+        band = alt.Chart().mark_area(
+            interpolate=interpolate, opacity=BAND_OPACITY, clip=True, aria=False
+        )
+        y_lower = y.copy()
+        y_lower["shorthand"] = "lower:Q"
+        layers.append(band.encode(x=x, y=y_lower, y2="upper:Q", color=looks["color"]))
+    line = alt.Chart().mark_line(
+        interpolate=interpolate, strokeWidth=1.8, strokeJoin="round", clip=bool(more)
+    )
     hover = alt.selection_point(
         name="hover", on="pointerover", clear="pointerout", empty=False, toggle=False
     )
-    # A curve at a few chosen thresholds shows them, and a single one would have no line.
-    few = (points["point"] < 12).all()
+    resting_opacity = 1 if (points["point"] < _FEW_POINTS).all() else 0
+    opacity = alt.when(hover).then(alt.value(1)).otherwise(alt.value(resting_opacity))
     tooltip = figure.tooltip(
         alt.Tooltip("threshold:N", title="Threshold"),
+        *more,
         number("recall", "Recall"),
         number("precision", "Precision"),
         number("fpr", "False positive rate"),
-        number("tp", "True positives", _COUNT),
-        number("fp", "False positives", _COUNT),
-        number("fn", "False negatives", _COUNT),
-        number("tn", "True negatives", _COUNT),
+        number("tp", "True positives", COUNT_FORMAT),
+        number("fp", "False positives", COUNT_FORMAT),
+        number("fn", "False negatives", COUNT_FORMAT),
+        number("tn", "True negatives", COUNT_FORMAT),
     )
-    opacity = alt.when(hover).then(alt.value(1)).otherwise(alt.value(int(few)))
-    dots = alt.Chart().mark_circle(size=50, aria=False).add_params(hover)
+    dots = alt.Chart().mark_circle(size=50, aria=False, clip=bool(more)).add_params(hover)
     return [
+        *layers,
         line.encode(x=x, y=y, order="point:Q", **looks),
         dots.encode(x=x, y=y, color=looks["color"], opacity=opacity, tooltip=tooltip),
     ]
 
 
-def _axis(channel: Any, field: str, title: str, top: float = 1) -> Any:
-    scale = alt.Scale(domain=[0, top], nice=False)
-    return channel(f"{field}:Q", title=title, scale=scale, axis=alt.Axis(tickCount=5, grid=True))
-
-
-def _diagonal(top: float) -> alt.Chart:
-    start, end = alt.datum(0), alt.datum(top)
-    return guide(x=start, y=start, x2=end, y2=end)
-
-
-def _panels(figure: Figure, layers: list[alt.Chart], points: pl.DataFrame, title: str) -> Chart:
-    """Repeat layers in a panel for each segment."""
-    count = figure.results.segments
-    side = 340 if count <= 2 else 220
-    chart = alt.layer(*layers, data=figure.data(points)).properties(width=side, height=side)
-    if not figure.results.keys.width:
-        return figure.finish(chart, title)
-    panel = alt.Facet(
-        "segment:N",
-        title=None,
-        sort=alt.EncodingSortField("position", op="min"),
-        header=alt.Header(labelLimit=side, labelPadding=4),
+def _area_layers(figure: Figure, points: pl.DataFrame, *, at_top: bool) -> list[alt.Chart]:
+    """With several panels the areas differ among them, so each lists its own in a corner."""
+    if "area" not in points.columns or len(figure.models) > len(COLOURS):
+        return []
+    side = side_of(figure)
+    start = 0 if at_top else side - TEXT_LINE_HEIGHT * (len(figure.models) + 1)
+    line = {"expr": f"datum.line * {TEXT_LINE_HEIGHT}"}
+    text = (
+        alt.Chart()
+        .transform_filter("datum.area")
+        .transform_window(line="row_number()", groupby=["segment"])
+        .mark_text(align="right", fontSize=11, fontWeight="bold", x=side - 6, y=start, dy=line)
     )
-    return figure.finish(chart.facet(panel, columns=min(count, 3 if count < 10 else 4)), title)
+    return [text.encode(text="area:N", color=figure.looks(lines=True)["color"])]

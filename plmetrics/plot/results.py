@@ -8,18 +8,17 @@ import polars as pl
 
 from plmetrics.errors import InputError, listing
 from plmetrics.inputs.values import column
-from plmetrics.plot.words import distinct, text_of
-from plmetrics.tables.gaps import split_keys
+from plmetrics.plot.names import text_of, told_apart
 
 
 def collected(table: Any, verb: str, columns: Sequence[str]) -> pl.DataFrame:
-    """The rows of a table that has the columns of a verb's result."""
+    """The rows of a table that has the columns of a verb's result. `verb` is its call."""
     remedy = f"Pass the result of `plm.{verb}`."
     if not isinstance(table, pl.DataFrame | pl.LazyFrame):
         raise InputError(f"`table` is a {type(table).__name__}, not a Polars table. {remedy}")
     names = table.collect_schema().names()
-    after = names[names.index("model") :] if "model" in names else []
-    if absent := [name for name in ("model", *columns) if name not in after]:
+    after_keys = names[names.index("model") :] if "model" in names else []
+    if absent := [name for name in ("model", *columns) if name not in after_keys]:
         raise InputError(f"`table` lacks the columns {listing(absent)}. {remedy}")
     rows = table.collect() if isinstance(table, pl.LazyFrame) else table
     if rows.is_empty():
@@ -28,7 +27,7 @@ def collected(table: Any, verb: str, columns: Sequence[str]) -> pl.DataFrame:
 
 
 def keys_of(table: pl.DataFrame) -> list[str]:
-    """The columns that say which segment a row is about, `slice` included."""
+    """The columns that say which segment a row is about, `slice` and `class` included."""
     return table.columns[: table.columns.index("model")]
 
 
@@ -37,6 +36,10 @@ def _first_rows(keys: pl.DataFrame) -> pl.Series:
     names = [str(index) for index in range(keys.width)]
     rows = keys.rename(dict(zip(keys.columns, names, strict=True))).with_row_index()
     return rows.select(pl.col("index").min().over(names)).to_series()
+
+
+def _is_in_slice(key: str, slice_name: str) -> bool:
+    return f",{key}," in f",{slice_name},"
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Results:
             segment=_first_rows(keys) if keys.width else pl.lit(0, pl.UInt32),
             model=_first_rows(table.select("model")).rank("dense") - 1,
         )
-        return cls(rows, keys, distinct(map(text_of, table["model"].unique(maintain_order=True))))
+        return cls(rows, keys, told_apart(map(text_of, table["model"].unique(maintain_order=True))))
 
     def having(self, rows: pl.DataFrame) -> Self:
         """The same names for other rows."""
@@ -69,19 +72,29 @@ class Results:
         segments = self.rows["segment"].unique(maintain_order=True).to_list()
         if not self.keys.width:
             return dict.fromkeys(segments, "Overall")
-        sliced = self.keys.columns[0] == "slice" and self.keys.dtypes[0] == pl.String
-        by = split_keys(self.keys.with_columns(model=0))[0] if sliced else self.keys.columns
+        is_sliced = self.keys.columns[0] == "slice" and self.keys.dtypes[0] == pl.String
+        shared_keys = self._keys_of_all_slices() if is_sliced else self.keys.columns
 
         def name(row: dict[str, Any]) -> str:
-            own = row.pop("slice") if sliced else "overall"
-            named = [key for key in row if f",{key}," in f",{own},"]
-            shown = {key: row[key] for key in row if key in by or key in named}
-            if not named and own != "overall":
-                shown = {"slice": own, **shown}
-            return ", ".join(f"{text_of(k)}: {text_of(v)}" for k, v in shown.items()) or "Overall"
+            slice_name = row.pop("slice") if is_sliced else "overall"
+            slice_keys = [key for key in row if _is_in_slice(key, slice_name)]
+            shown = {key: row[key] for key in row if key in shared_keys or key in slice_keys}
+            if not slice_keys and slice_name != "overall":
+                shown = {"slice": slice_name, **shown}
+            parts = (f"{text_of(key)}: {text_of(value)}" for key, value in shown.items())
+            return ", ".join(parts) or "Overall"
 
-        names = distinct(map(name, self.keys[segments].iter_rows(named=True)))
+        names = told_apart(map(name, self.keys[segments].iter_rows(named=True)))
         return dict(zip(segments, names, strict=True))
+
+    def _keys_of_all_slices(self) -> list[str]:
+        """The keys of `by`. A key that is null throughout is of a slice that was filtered out."""
+        slices = self.keys["slice"].unique().to_list()
+        return [
+            key.name
+            for key in self.keys.drop("slice")
+            if key.count() and not any(_is_in_slice(key.name, name) for name in slices)
+        ]
 
     def first(self, most: int, priority: pl.Expr) -> Self:
         """Keep the segments with the highest `priority`, an aggregate, in its order."""

@@ -1,9 +1,8 @@
-"""What metrics and values from the data are called where people read them."""
+"""What metrics and counts are called where people read them."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable
+from plmetrics.metrics import find_definition
 
+# A metric that is not listed is called by its name, with spaces for underscores.
 _TITLES = {
     "roc_auc": "ROC AUC",
     "pr_auc": "PR AUC",
@@ -12,6 +11,7 @@ _TITLES = {
     "ks": "KS",
     "best_f1": "best F1",
     "recall_at_fpr": "recall at FPR",
+    "ndcg": "NDCG",
     "tp": "true positives",
     "fp": "false positives",
     "fn": "false negatives",
@@ -24,18 +24,23 @@ _TITLES = {
     "mcc": "MCC",
     "cohen_kappa": "Cohen's kappa",
     "jaccard": "Jaccard index",
+    "lr_positive": "positive likelihood ratio",
+    "lr_negative": "negative likelihood ratio",
+    "informedness": "informedness (Youden's J)",
     "brier": "Brier score",
     "ece": "ECE",
+    "observed_to_expected": "observed over expected",
     "bpsn_auc": "BPSN AUC",
     "bnsp_auc": "BNSP AUC",
+    "sensitivity": "sensitivity",
 }
-# Characters that XML forbids, or that would reorder the text around a name.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def title_of(metric: str) -> str:
-    """A metric's name within a sentence."""
+    """A metric's name within a sentence. An alias gets the title of the metric that it means."""
     name, _, parameter = metric.partition(":")
+    if name not in _TITLES and (definition := find_definition(name)) is not None:
+        name = definition.name
     return f"{_TITLES.get(name, name.replace('_', ' '))} {parameter}".strip()
 
 
@@ -46,24 +51,4 @@ def capitalised(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     """A number and its noun."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def text_of(value: object, longest: int = 80) -> str:
-    """A value of any type as one short line."""
-    text = "(missing)" if value is None else _UNPRINTABLE.sub(" ", str(value)) or "(empty)"
-    half = longest // 2
-    return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
-
-
-def distinct(texts: Iterable[str]) -> list[str]:
-    """Number the repeats among texts, so that different things never share a name."""
-    names: dict[str, None] = {}
-    repeats: Counter[str] = Counter()
-    for text in texts:
-        name = text
-        while name in names:
-            repeats[text] += 1
-            name = f"{text} ({repeats[text] + 1})"
-        names[name] = None
-    return list(names)
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,11 +1,15 @@
 """The pieces of a page. All their text is plain, and the template escapes it."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
-from plmetrics.plot.figure import Chart
+from plmetrics.plot.style import Chart
 
-Tone = Literal["", "good", "warn"]
+# "notable" is for a difference that is real, and neither good nor bad.
+Tone = Literal["", "good", "warn", "notable"]
+VERDICT_TONES: dict[str | None, Tone] = {"better": "good", "worse": "warn"}
+# A sheet of A4 holds this many columns.
+_MOST_COLUMNS = 13
 
 
 class Finding(NamedTuple):
@@ -36,6 +40,44 @@ class Grid:
     # The number of rows before any were left out.
     count: int = 0
 
+    def fitted(self, most_rows: int) -> list["Grid"]:
+        """The first rows, in as many tables as it takes to print all columns."""
+        room = _MOST_COLUMNS - self.names
+        starts = range(self.names, len(self.header), room)
+        parts = []
+        for number, start in enumerate(starts, 1):
+            names, figures = slice(self.names), slice(start, start + room)
+            part = replace(
+                self,
+                header=self.header[names] + self.header[figures],
+                rows=[row[names] + row[figures] for row in self.rows[:most_rows]],
+                count=max(self.count, len(self.rows)),
+            )
+            if len(starts) > 1:
+                part = replace(part, caption=f"{self.caption} (part {number} of {len(starts)})")
+            parts.append(part)
+        return parts
+
+
+class Matrix(NamedTuple):
+    """A confusion matrix, with its four counts as text."""
+
+    title: str
+    note: str
+    tp: str
+    fp: str
+    fn: str
+    tn: str
+
+
+class Control(NamedTuple):
+    """The threshold control. For each choice it has a name, the counts and a gains table."""
+
+    names: list[str]
+    counts: list[dict[str, Any]]
+    gains: list[Grid]
+    distributions: Chart
+
 
 @dataclass(frozen=True)
 class Section:
@@ -44,5 +86,6 @@ class Section:
     title: str
     text: list[str]
     charts: list[Chart] = field(default_factory=list)
-    matrices: list[dict[str, str]] = field(default_factory=list)
+    matrices: list[Matrix] = field(default_factory=list)
     grids: list[Grid] = field(default_factory=list)
+    control: Control | None = None

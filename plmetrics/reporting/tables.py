@@ -1,30 +1,28 @@
-"""The tables behind a report."""
+"""The tables behind a report, each from a verb."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 
+import plmetrics as plm
 from plmetrics.errors import InputError, unknown
-from plmetrics.inference.settings import SUFFIXES, Confidence, Method
-from plmetrics.inputs.values import Threshold, as_value_of, threshold_for
-from plmetrics.metrics import Metric, parse_metrics
-from plmetrics.metrics.definition import default_metrics
-from plmetrics.metrics.threshold import f1
-from plmetrics.reporting.request import Request
-from plmetrics.tables.calibration import calibration
-from plmetrics.tables.compare import compare
-from plmetrics.tables.curves import curves
-from plmetrics.tables.evaluate import evaluate
-from plmetrics.tables.fairness import fairness
-from plmetrics.tables.layout import Column, Columns, as_exprs
+from plmetrics.inference.settings import SUFFIXES
+from plmetrics.plot.points import MOST_POINTS
+from plmetrics.reporting.lookups import MOST_CURVES, Lookup, look_up
+from plmetrics.reporting.races import Contest, run_contest
+from plmetrics.reporting.request import AREAS, Request
+from plmetrics.reporting.roster import Roster
+from plmetrics.reporting.thresholds import Thresholds
+from plmetrics.reporting.time_keys import is_time
+from plmetrics.tables.layout import as_exprs
 
 RATES = ("selection_rate", "recall", "fpr", "precision")
-_AREAS = default_metrics(None)
-_SHOWN = [*_AREAS, "tp", "fp", "fn", "tn", "recall", "precision"]
-_POINTS = 300
-_MOST_JUDGED = 3
+# What the page needs, whichever metrics are asked for.
+_SHOWN = [*AREAS, "tp", "fp", "fn", "tn"]
+# With no intervals to tell, a ROC AUC counts as below chance from here down.
+_CLEARLY_BACKWARDS = 0.45
 
 
 @dataclass(frozen=True)
@@ -32,153 +30,187 @@ class Tables:
     """Everything that a report shows. A table that does not apply is `None`."""
 
     request: Request
-    confidence: Confidence | None
-    # The metrics that were asked for, and those of them by which the models are judged.
-    asked: list[Metric]
-    judged: list[Metric]
-    # By model. One whose scores are not probabilities has no calibration.
-    thresholds: dict[Any, float]
-    probabilities: dict[Any, bool]
-    threshold_given: bool
-    # The models whose threshold was chosen from the data.
-    tuned: list[Any]
-    baseline: Any
+    roster: Roster
+    thresholds: Thresholds
     evaluation: pl.DataFrame
+    # The evaluation's row for each sample and model, numbered by the roster.
+    overall: pl.DataFrame
+    contest: Contest
+    # The models' positions, the most successful first, and that of the baseline model.
+    order: list[int]
+    baseline: int | None
     curves: pl.DataFrame
-    comparison: pl.DataFrame | None
+    lookups: list[Lookup]
+    gains: pl.DataFrame
     calibration: pl.DataFrame | None
+    # The key of the segments that the trend shows, and the table of `monitor`.
+    time_key: str | None
+    trend: pl.DataFrame | None
+    sample_tests: pl.DataFrame | None
+    weak_slices: pl.DataFrame | None
     fairness: pl.DataFrame | None
-
-    @property
-    def overall(self) -> pl.DataFrame:
-        """The evaluation's row for each model."""
-        return self.evaluation.filter(slice="overall")
 
     @property
     def result(self) -> pl.DataFrame:
         """The evaluation without the metrics that only the page needs."""
-        extra = {*_SHOWN} - {metric.name for metric in self.asked}
-        names = [name + end for name in extra for end in ("", *SUFFIXES)]
+        extra = set(_SHOWN) - {metric.name for metric in self.request.asked}
+        names = [name + suffix for name in extra for suffix in ("", *SUFFIXES)]
         return self.evaluation.drop(names, strict=False)
 
+    @cached_property
+    def backwards(self) -> list[int]:
+        """The models that rank worse than chance, and in no sample better."""
+        if self.request.confidence is None:
+            is_below = pl.col("roc_auc") <= _CLEARLY_BACKWARDS
+            is_above = pl.col("roc_auc") >= 1 - _CLEARLY_BACKWARDS
+        else:
+            is_below, is_above = pl.col("roc_auc_upper") < 0.5, pl.col("roc_auc_lower") > 0.5
+        rows = self.overall.filter((is_below.any() & ~is_above.any()).over("model"))
+        return rows["model"].unique(maintain_order=True).to_list()
 
-def gather(
-    data: Any,
-    *,
-    sensitive: Column | Iterable[Columns] | None = None,
-    threshold: Threshold | None = None,
-    reference: Mapping[str, Any] | None = None,
-    favorable: Literal["selected", "unselected"] | None = None,
-    metrics: str | Iterable[str] | None = None,
-    baseline: Any = None,
-    id: Column | None = None,
-    ci: float | None = 0.95,
-    ci_method: Method = "auto",
-    resamples: int = 1000,
-    seed: int = 0,
-    **options: Any,
-) -> Tables:
-    """Compute the tables of `report`, whose keywords these are."""
-    confidence = Confidence.asked(ci, ci_method, resamples, seed)
-    intervals = {"ci": ci, "ci_method": ci_method, "resamples": resamples, "seed": seed}
-    asked = parse_metrics(default_metrics(threshold) if metrics is None else metrics)
-    graded = [own for own in asked if own.definition.better != "neither" and not own.is_count]
-    judged = graded[:_MOST_JUDGED] if metrics is not None and graded else parse_metrics(_AREAS)
-    request = Request.of(data, **options)
-    if sensitive is None and (reference is not None or favorable is not None):
-        raise InputError("`reference` and `favorable` are for fairness. Give `sensitive` as well.")
-    if id is not None and not request.long:
-        raise InputError("`id` is for long format: one score column, and the key 'model' in `by`.")
+    def winner_first(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Numbered rows in the order of their models' success, with that `place` as a column."""
+        return _in_order(rows, self.order)
 
-    points = request.run(curves, max_points=_POINTS)
-    if not (points["tp"] + points["fp"]).sum():
+    def for_findings(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The same, without the models that run backwards.
+
+        Where such a model seems weakest it is strongest, and it selects the wrong rows.
+        """
+        return self.winner_first(rows.filter(~pl.col("model").is_in(self.backwards)))
+
+
+def gather(request: Request) -> Tables:
+    """Compute the tables of a report."""
+    # Bands on curves come by formula, whichever method the metrics use.
+    bands = {"ci": request.ci, "cluster": request.cluster} if request.ci else {}
+    asked = [metric.name for metric in request.asked]
+    curves = request.run(plm.curves, max_points=MOST_POINTS, **bands)
+    if not (curves["tp"] + curves["fp"]).sum():
         raise InputError("There are no rows to report on. Check the input and its filters.")
-    probabilities, thresholds, tuned = _scales(request, points, threshold)
-    baseline = as_value_of(baseline, points["model"].dtype, "baseline", "model")
-    if baseline is not None and baseline not in thresholds:
-        raise unknown("model for `baseline` called", str(baseline), map(str, thresholds))
+    roster = Roster.of(curves, request.sample_key)
+    thresholds = Thresholds.of(request, roster, curves)
+    baseline = _baseline_model(request, roster)
 
-    cut = {"threshold": thresholds, **intervals}
-    audit = None
-    if sensitive is not None:
-        groups = {"sensitive": sensitive, "reference": reference, "favorable": favorable}
-        audit = request.run(fairness, metrics=RATES, **groups, **cut)
-    names = [*(metric.name for metric in asked), *_SHOWN]
-    evaluation = request.run(evaluate, metrics=names, slices=request.slices, **cut)
-    comparison = None
-    if confidence is not None and len(thresholds) > 1 and request.long == (id is not None):
-        overall = evaluation.filter(slice="overall")
-        comparison = _comparison(request, overall, judged, baseline, id, cut)
+    measuring = {"threshold": thresholds.by_model, **request.intervals()}
+    testing = {"threshold": thresholds.by_model, **request.intervals(required=True)}
+    judged = [metric.name for metric in request.judged]
+    audit = _audit(request, measuring)
+    sample_tests = None
+    if request.across is not None:
+        sample_tests = request.run(
+            plm.compare,
+            across=request.across,
+            baseline=request.baseline if baseline is None else None,
+            by=request.model_keys,
+            metrics=judged,
+            **testing,
+        )
+    evaluation = request.run(
+        plm.evaluate, metrics=[*asked, *_SHOWN], slices=request.groupings, **measuring
+    )
+    overall = roster.results(evaluation.filter(slice="overall")).rows
+    contest = run_contest(request, roster, thresholds, overall, baseline)
+    order = contest.order(len(roster.models))
+    scored = _in_order(overall.filter(pl.sum_horizontal("tp", "fp", "fn", "tn") > 0), order)
+    time_key, trend = _trend(request, evaluation, {"metrics": judged[0], **testing})
+    weak_slices = None
+    if request.features is not None:
+        searching = {"features": request.features, "metric": judged[0], **testing}
+        weak_slices = request.run(plm.weak_slices, **searching)
     return Tables(
-        *(request, confidence, asked, judged, thresholds, probabilities, threshold is not None),
-        *(tuned, baseline, evaluation, points, comparison),
-        _calibration(request, probabilities, intervals),
-        audit,
+        request=request,
+        roster=roster,
+        thresholds=thresholds,
+        evaluation=evaluation,
+        overall=overall,
+        contest=contest,
+        order=order,
+        baseline=baseline,
+        curves=curves,
+        lookups=look_up(request, roster, thresholds, curves, scored.head(MOST_CURVES)),
+        gains=request.run(plm.gains),
+        calibration=_calibration(request, roster, thresholds),
+        time_key=time_key,
+        trend=trend,
+        sample_tests=sample_tests,
+        weak_slices=weak_slices,
+        fairness=audit,
     )
 
 
-def ranked(overall: pl.DataFrame, metric: Metric) -> pl.DataFrame:
-    """The rows that have a value of a metric, the best first."""
-    higher = metric.definition.better == "higher"
-    return overall.drop_nulls(metric.name).sort(metric.name, descending=higher, maintain_order=True)
+def _in_order(rows: pl.DataFrame, order: list[int]) -> pl.DataFrame:
+    places = {model: place for place, model in enumerate(order)}
+    place = pl.col("model").replace_strict(places, return_dtype=pl.Int64)
+    return rows.with_columns(place=place).sort("place", maintain_order=True)
 
 
-def _scales(
-    request: Request, points: pl.DataFrame, threshold: Threshold | None
-) -> tuple[dict[Any, bool], dict[Any, float], list[Any]]:
-    """Find the models that give probabilities, the thresholds, and the models with a tuned one."""
-    # After its first row, even a thinned curve has the highest and the lowest score.
-    scores = pl.col("threshold").slice(1)
-    summary = points.group_by("model", maintain_order=True).agg(
-        within=scores.is_between(0, 1).all(),
-        best=scores.get(f1().value.slice(1).arg_max(), null_on_oob=True),
-    )
-    probabilities, thresholds, tuned = {}, {}, {}
-    for model, within, best in summary.iter_rows():
-        score = request.rules.scores[0] if request.long else model
-        probabilities[model] = within and score not in request.whole
-        thresholds[model] = threshold_for(threshold, model)
-        if threshold is None and not within:
-            tuned[model] = best
-    return probabilities, thresholds | tuned, [*tuned]
-
-
-def _comparison(
-    request: Request,
-    overall: pl.DataFrame,
-    judged: list[Metric],
-    baseline: Any,
-    id: Column | None,
-    keywords: Mapping[str, Any],
-) -> pl.DataFrame | None:
-    """Test the other models against each metric's leader, and against the baseline."""
-    against: dict[Any, list[str]] = {}
-    for metric in judged:
-        for leader in ranked(overall, metric)["model"].head(1):
-            for model in dict.fromkeys([leader] if baseline is None else [baseline, leader]):
-                against.setdefault(model, []).append(metric.name)
-    if id is not None and request.keys:
-        # An id need only be unique within its segment.
-        parts = [*as_exprs("id", id), *request.keys]
-        id = pl.struct(part.name.prefix("key " * bool(i)) for i, part in enumerate(parts))
-    tests = [
-        request.run(compare, baseline=model, metrics=names, id=id, **keywords)
-        for model, names in against.items()
-    ]
-    return pl.concat(tests) if tests else None
-
-
-def _calibration(
-    request: Request, probabilities: Mapping[Any, bool], intervals: Mapping[str, Any]
-) -> pl.DataFrame | None:
-    """The calibration of the models whose scores are probabilities."""
-    if not any(probabilities.values()):
+def _baseline_model(request: Request, roster: Roster) -> int | None:
+    """The position of the model that `baseline` names. With `across` it need not name one."""
+    if request.baseline is None:
         return None
-    if all(probabilities.values()) and request.rules.weight is None:
-        return request.run(calibration, **intervals)
+    names = [str(model) for model in roster.models]
+    if not isinstance(request.baseline, pl.Expr) and str(request.baseline) in names:
+        return names.index(str(request.baseline))
+    if request.across is None:
+        raise unknown("model for `baseline` called", str(request.baseline), names)
+    return None
+
+
+def _audit(request: Request, measuring: dict[str, Any]) -> pl.DataFrame | None:
+    """The table of `fairness`, whose impact ratios are always over the best-treated group."""
+    if request.sensitive is None:
+        return None
+    groups = {"sensitive": request.sensitive, "favorable": request.favorable, **measuring}
+    reference = None if isinstance(request.reference, pl.Expr) else request.reference
+    table = request.run(plm.fairness, metrics=RATES, reference=reference, **groups)
+    if not reference or request.favorable is None:
+        return table
+    unnamed = request.run(plm.fairness, metrics="selection_rate", **groups)
+    impact = ["impact_ratio", "is_impact_reference"]
+    impact += [f"impact_ratio{suffix}" for suffix in SUFFIXES if request.ci is not None]
+    return table.with_columns(unnamed[impact])
+
+
+def _trend(
+    request: Request, evaluation: pl.DataFrame, keywords: dict[str, Any]
+) -> tuple[str | None, pl.DataFrame | None]:
+    """The key of the segments that is the time, if one is, and the table of `monitor`."""
+    keys = {
+        key.meta.output_name(): key
+        for grouping in request.groupings
+        for key in grouping
+        if not key.meta.has_multiple_outputs()
+    }
+    keywords = {**keywords, "by": request.model_keys}
+    if request.time is not None:
+        name = request.job.layout.names["time"]
+        reference = request.reference if isinstance(request.reference, pl.Expr) else None
+        keywords |= {"time": request.time, "every": request.every, "reference": reference}
+        return name if name in keys else None, request.run(plm.monitor, **keywords)
+    for name, key in keys.items():
+        if is_time(evaluation[name]):
+            # As a segment, a row may have no time. It is then in no period.
+            keywords |= {"time": key, "every": None, "missing": "drop"}
+            return name, request.run(plm.monitor, **keywords)
+    return None, None
+
+
+def _calibration(request: Request, roster: Roster, thresholds: Thresholds) -> pl.DataFrame | None:
+    """The calibration of the models whose scores are probabilities."""
+    if not any(thresholds.is_probability):
+        return None
+    if all(thresholds.is_probability) and request.weight is None:
+        return request.run(plm.calibration, **request.intervals())
     # The verb refuses any score out of range, even of another model or on a row of zero weight.
     scores = [
-        own.cast(pl.Float64).clip(0, 1) for own in as_exprs("scores", request.options["scores"])
+        score.pipe_with_dtype(_within_unit_range) for score in as_exprs("scores", request.scores)
     ]
-    table = request.run(calibration, scores=scores, **intervals)
-    return table.filter(pl.Series([probabilities[model] for model in table["model"]]))
+    table = request.run(plm.calibration, scores=scores, **request.intervals())
+    is_probability = pl.Series(thresholds.is_probability)
+    return table.filter(is_probability.gather(roster.model_positions(table["model"])))
+
+
+def _within_unit_range(score: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Clip a number. A list of each class's probability is left as it is."""
+    return score if dtype.is_nested() else score.cast(pl.Float64).clip(0, 1)

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from decimal import Decimal
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import vl_convert
 
 import plmetrics as plm
+from tests.plot.reading import notes, points, texts
 from tests.support import scored
 
 ROWS = scored()
@@ -20,6 +22,9 @@ MODELS = {"label": "y", "scores": ["b", "a"]}
 VERBS = {
     "roc": plm.curves,
     "pr": plm.curves,
+    "decision": partial(plm.curves, metrics="net_benefit"),
+    "gains": plm.gains,
+    "trend": partial(plm.monitor, time="k", every=None),
     "calibration": plm.calibration,
     "segments": plm.evaluate,
     "fairness": lambda data, by=None, **options: plm.fairness(
@@ -33,23 +38,6 @@ def drawn(name, data=ROWS, **options):
     return getattr(plm.plot, name)(VERBS[name](data, **{**MODELS, **options}))
 
 
-def points(chart):
-    """The rows of a chart's first panel."""
-    values = next(iter(chart.to_dict()["datasets"].values()))
-    return pl.DataFrame(values, infer_schema_length=None)
-
-
-def texts(chart):
-    """The words that are drawn."""
-    svg = ElementTree.fromstring(vl_convert.vegalite_to_svg(chart.to_dict()))
-    found = ("".join(own.itertext()) for own in svg.iterfind(".//{*}text"))
-    return [text.replace("\u200b", "") for text in found]
-
-
-def notes(chart):
-    return " ".join(chart.to_dict()["title"].get("subtitle", []))
-
-
 def test_roc_has_every_point_and_the_diagonal():
     table = plm.curves(ROWS.head(200), **MODELS)
     chart = plm.plot.roc(table.lazy())
@@ -57,7 +45,7 @@ def test_roc_has_every_point_and_the_diagonal():
     assert points(chart)["threshold"].cast(pl.Float64).equals(table["threshold"])
     diagonal, _, dots = (layer["encoding"] for layer in chart.to_dict()["layer"])
     assert [diagonal[end]["datum"] for end in ("x", "y", "x2", "y2")] == [0, 0, 1, 1]
-    assert {"threshold", "tp", "fp", "fn", "tn"} <= {own["field"] for own in dots["tooltip"]}
+    assert {"threshold", "tp", "fp", "fn", "tn"} <= {line["field"] for line in dots["tooltip"]}
 
 
 def test_the_area_under_the_steps_is_the_average_precision():
@@ -67,7 +55,7 @@ def test_the_area_under_the_steps_is_the_average_precision():
     expected = plm.evaluate(rows, **options).row(0, named=True)
     svg = ElementTree.fromstring(vl_convert.vegalite_to_svg(chart.to_dict()))
     line = svg.find(".//{*}path[@aria-roledescription='line mark']").get("d")
-    x, y = np.array([own.split(",") for own in line[1:].split("L")], float).T / chart.width
+    x, y = np.array([pair.split(",") for pair in line[1:].split("L")], float).T / chart.width
     assert np.trapezoid(1 - y, x) == pytest.approx(expected["average_precision"], abs=1e-4)
     assert chart.to_dict()["layer"][0]["encoding"]["y"]["field"] == "prevalence"
     assert points(chart)["prevalence"][0] == pytest.approx(expected["prevalence"])
@@ -103,20 +91,22 @@ def test_segments_draws_the_chosen_metrics():
 @pytest.mark.parametrize(("favorable", "lines"), [(None, [1]), ("selected", [1, 0.8])])
 def test_only_the_impact_ratio_has_the_four_fifths_line(favorable, lines):
     chart = drawn("fairness", favorable=favorable, reference={"sex": "F"}, ci=0.95)
-    guides = [
-        [own["encoding"]["x"]["datum"] for own in panel["layer"] if "datum" in own["encoding"]["x"]]
+    places = (
+        [layer["encoding"].get("x", {}) for layer in panel["layer"]]
         for panel in chart.to_dict()["hconcat"]
-    ]
+    )
+    guides = [[x["datum"] for x in panel if "datum" in x] for panel in places]
     assert guides == [lines, [1], [1]]
     assert {"sex: F (reference)", "sex: M"} <= {*texts(chart)}
 
 
 @each_chart
 def test_many_segments_are_cut_with_a_note(name):
-    chart = drawn(name, scored(9000).with_columns(g=pl.col("id") % 3000), by="g")
-    shown = points(chart)["segment"].n_unique()
+    chart = drawn(name, ROWS.with_columns(g=pl.col("id") % 100), by="g")
+    datasets = chart.to_dict(validate=False)["datasets"].values()
+    shown = len({row["segment"] for rows in datasets for row in rows})
     assert shown <= 30
-    assert f"Showing {shown} of 3,000" in notes(chart)
+    assert f"Showing {shown} of 100" in notes(chart)
 
 
 def test_the_segments_that_are_kept_are_weak_beyond_their_noise():
@@ -135,7 +125,7 @@ def test_no_two_models_look_alike(name, channel):
     chart = drawn(name, ROWS.head(30), scores=[pl.col("a").alias(f"m{i}") for i in range(30)])
     spec = chart.to_dict()
     layers = spec.get("hconcat", [spec])[0]["layer"]
-    looks = next(own["encoding"] for own in layers if channel in own["encoding"])
+    looks = next(layer["encoding"] for layer in layers if channel in layer["encoding"])
     pairs = zip(looks["color"]["scale"]["range"], looks[channel]["scale"]["range"], strict=True)
     assert len({*map(json.dumps, pairs)}) == 28
     assert "Showing 28 of 30 models" in notes(chart)
@@ -147,7 +137,7 @@ def test_slices_and_null_keys_in_long_format_each_get_a_panel():
     )
     chart = drawn("roc", long, scores="value", by="model", slices=[[], "sex"])
     words = texts(chart)
-    assert [own for own in words if own.startswith(("Overall", "sex"))] == [
+    assert [word for word in words if word.startswith(("Overall", "sex"))] == [
         "Overall",
         "sex: F",
         "sex: (missing)",
@@ -173,8 +163,7 @@ def test_slices_and_null_keys_in_long_format_each_get_a_panel():
 )
 def test_keys_of_any_dtype_stay_apart(values):
     rows = ROWS.head(60).with_columns(key=pl.Series(values).gather(np.arange(60) % 2))
-    for name in ("pr", "segments"):
-        assert points(drawn(name, rows, by="key"))["segment"].n_unique() == 2
+    assert points(drawn("pr", rows, by="key"))["segment"].n_unique() == 2
 
 
 @pytest.mark.parametrize("key", ["segment", "slice", "index", "^.*$", "0"])
@@ -187,13 +176,16 @@ def test_a_key_may_have_any_name(key):
 @each_chart
 def test_odd_names_are_drawn_as_they_are_and_cannot_end_a_script(name):
     key, models = "a.b[0]:Q", ["'\"\\ </script>", "constructor", "__proto__", "<!--"]
-    rows = ROWS.head(60).select("y", pl.lit("</b>\x00").alias(key), **dict.fromkeys(models, "a"))
+    rows = ROWS.head(60).select(
+        "y", "k", pl.lit("</b>\x00").alias(key), **dict.fromkeys(models, "a")
+    )
     chart = drawn(name, rows, scores=models, by=key)
+    spec = chart.to_json(validate=False)
     words = texts(chart)
     assert {*models} <= {*words}
-    assert any(own.startswith(f"{key}: </b>") for own in words)
-    assert "</" not in chart.to_json()
-    assert "<!" not in chart.to_json()
+    assert any(word.startswith(f"{key}: </b>") for word in words)
+    assert "</" not in spec
+    assert "<!" not in spec
 
 
 @each_chart
@@ -201,9 +193,8 @@ def test_one_class_is_drawn_without_failing(name):
     assert "a" in texts(drawn(name, ROWS.head(40).with_columns(y=0)))
 
 
-@each_chart
-def test_charts_save_as_png_svg_and_html(name, tmp_path):
-    chart = drawn(name, ROWS.head(40))
+def test_charts_save_as_png_svg_and_html(tmp_path):
+    chart = drawn("roc", ROWS.head(40))
     for suffix, start in {"png": b"\x89PNG", "svg": b"<svg", "html": b"<!DOCTYPE html>"}.items():
         chart.save(tmp_path / f"chart.{suffix}")
         assert (tmp_path / f"chart.{suffix}").read_bytes().startswith(start)

@@ -1,0 +1,61 @@
+// The control only looks up counts. A curve's points run from selecting nothing to selecting all.
+const control = document.getElementById("control");
+const field = (name) => control.querySelector(`[name=${name}]`);
+const curves = JSON.parse(control.firstElementChild.textContent).map((curve) => ({
+  ...curve,
+  thresholds: curve.thresholds.split(" ").map(Number),
+  alerts: curve.tp.map((tp, point) => tp + curve.fp[point]),
+}));
+const chosen = () => curves[field("curve").selectedIndex];
+const amount = (value) => value.toLocaleString("en", value < 100 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 1 });
+const share = (part, whole) => whole ? `${(100 * part / whole).toLocaleString("en", { maximumSignificantDigits: 4 })}%` : "n/a";
+const nearest = (values, wanted) => values.reduce((best, value, point) => Math.abs(value - wanted) < Math.abs(values[best] - wanted) || !isFinite(values[best]) ? point : best, 0);
+
+// Show one point's counts, and put it in each field but the one that is being typed in.
+async function show(point, threshold, typedField, remark = "") {
+  const curve = chosen();
+  const [tp, fp, alerts] = [curve.tp[point], curve.fp[point], curve.alerts[point]];
+  const [positives, negatives] = [curve.tp.at(-1), curve.fp.at(-1)];
+  const rule = isFinite(threshold) ? `A score of ${threshold} or ${curve.isLower ? "less" : "more"} gives` : "This gives";
+  const texts = {
+    summary: `${remark}${rule} ${amount(alerts)} alert${alerts === 1 ? "" : "s"}, ${share(alerts, positives + negatives)} of all rows.`,
+    tp: amount(tp), fp: amount(fp), fn: amount(positives - tp), tn: amount(negatives - fp),
+    recall: share(tp, positives), precision: share(tp, alerts), fpr: share(fp, negatives),
+  };
+  for (const place of control.querySelectorAll("[data-show]")) place.textContent = texts[place.dataset.show];
+  const values = { threshold: isFinite(threshold) ? threshold : "", alerts: Number(alerts.toPrecision(10)), slider: point };
+  for (const name in values) if (name !== typedField) field(name).value = values[name];
+  const view = await views.get(control.querySelector("figure"));
+  view.signal("curve", field("curve").selectedIndex).signal("threshold", threshold).runAsync();
+}
+
+function showThreshold(wanted, typedField) {
+  const { thresholds, alerts, isLower, isComplete } = chosen();
+  const point = Math.max(thresholds.findLastIndex((value) => (isLower ? value <= wanted : value >= wanted)), 0);
+  // The counts are known if no score that the page lacks can lie between this point and the next.
+  const isKnown = isComplete || point === 0 || thresholds[point] === wanted || (alerts[point + 1] ?? alerts[point]) === alerts[point];
+  if (isKnown) return show(point, wanted, typedField);
+  const other = nearest(thresholds, wanted);
+  show(other, thresholds[other], typedField, `This is the nearest threshold to ${wanted} that the page holds. `);
+}
+
+function showAlerts(wanted) {
+  const { thresholds, alerts, isComplete } = chosen();
+  const point = nearest(alerts, wanted);
+  const reason = isComplete ? "a threshold can give" : "the page holds";
+  show(point, thresholds[point], "alerts", alerts[point] === wanted ? "" : `This is the nearest to ${amount(wanted)} alerts that ${reason}. `);
+}
+
+function showCurve() {
+  const index = field("curve").selectedIndex;
+  control.querySelectorAll(".gains").forEach((table, place) => table.classList.toggle("other", place !== index));
+  field("slider").max = chosen().thresholds.length - 1;
+  showThreshold(Number(chosen().start));
+}
+
+const onNumber = (name, act) => field(name).addEventListener("input", ({ target }) => isNaN(target.valueAsNumber) || act(target.valueAsNumber));
+onNumber("threshold", (wanted) => showThreshold(wanted, "threshold"));
+onNumber("alerts", showAlerts);
+onNumber("slider", (point) => show(point, chosen().thresholds[point], "slider"));
+field("curve").addEventListener("change", showCurve);
+showCurve();

@@ -1,0 +1,85 @@
+"""The slices of the features in which a model is weak."""
+
+import polars as pl
+
+from plmetrics.plot.names import text_of
+from plmetrics.plot.words import capitalised, counted, title_of
+from plmetrics.reporting.blocks import Cell, Finding, Grid, Section
+from plmetrics.reporting.tables import Tables
+from plmetrics.reporting.wording import (
+    amount,
+    decimal,
+    interval,
+    interval_clause,
+    listed,
+    p_value,
+)
+
+# The default of `weak_slices`: the positives that a slice needs.
+_FEWEST = 30
+_MOST_NAMED = 3
+
+
+def finding(tables: Tables) -> Finding | None:
+    """Name the weakest slices, the winner's first."""
+    if tables.weak_slices is None:
+        return None
+    overall = tables.for_findings(tables.overall)
+    if overall.is_empty():
+        return None
+    name, title = tables.roster.name, title_of(tables.request.judged[0].name)
+    rows = tables.for_findings(tables.roster.results(tables.weak_slices).rows)
+    limits = (
+        f"The search covers one or two conditions on the features, in slices of at least {_FEWEST} "
+        "positives. A smaller or milder weakness can go unseen."
+    )
+    if rows.is_empty():
+        # A slice can differ from the whole only if as many rows again are outside it.
+        rarer = pl.min_horizontal("positives", pl.col("n") - pl.col("positives"))
+        if overall.filter(rarer >= 2 * _FEWEST).is_empty():
+            return Finding("Slices", "The data is too small to search for weak slices", [limits])
+        return Finding("Slices", "The search found no significantly weak slice", [limits])
+    details = [
+        f"Where {text_of(row['condition'])}, the {title} of "
+        f"{name(row['model'], row['sample'])} is {decimal(row['value'])}"
+        f"{interval_clause(row, None)} on {counted(row['positives'], 'positive')}, against "
+        f"{decimal(row['overall'])} overall."
+        for row in rows.head(_MOST_NAMED).iter_rows(named=True)
+    ]
+    first, leader = rows["model"][0], overall["model"][0]
+    if first != leader:
+        details.insert(0, f"No significantly weak slice was found for {name(leader)}.")
+    if rows.height > _MOST_NAMED:
+        models = listed(map(name, rows["model"].slice(_MOST_NAMED).unique(maintain_order=True)))
+        details.append(f"The table of weak slices has more, for {models}.")
+    count = counted(rows.filter(model=first).height, "slice")
+    return Finding("Slices", f"{name(first)} is significantly weak in {count}", details, "warn")
+
+
+def section(tables: Tables) -> Section | None:
+    """The table of weak slices, if any were found."""
+    if tables.weak_slices is None:
+        return None
+    roster = tables.roster
+    rows = tables.for_findings(roster.results(tables.weak_slices).rows)
+    if rows.is_empty():
+        return None
+    body = [
+        [
+            Cell(text_of(row["condition"])),
+            *map(Cell, roster.labels(row["model"], row["sample"])),
+            *(Cell(amount(row[size])) for size in ("n", "positives")),
+            Cell(decimal(row["value"]), interval(row, None), "warn"),
+            Cell(decimal(row["overall"])),
+            Cell(p_value(row["p_adjusted"])),
+        ]
+        for row in rows.iter_rows(named=True)
+    ]
+    title = capitalised(title_of(tables.request.judged[0].name))
+    header = ["Condition", *roster.header, "Rows", "Positives", title, "Overall", "p-value"]
+    text = (
+        "In each of these slices a model is significantly worse than it is overall, allowing for "
+        "the whole search. A slice that an earlier one explains is left out."
+    )
+    grid = Grid("Weak slices, the surest first", header, body, names=1 + len(roster.header))
+    return Section("Weak slices", [text], grids=[grid])

@@ -1,0 +1,69 @@
+"""What a report concludes of sensitive groups."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from plmetrics.reporting.topics import audit, fairness
+from plmetrics.reporting.wording import ratio
+from tests.reporting.pages import findings, tables_of, text_of
+from tests.support import scored
+
+ROWS = scored(3000)
+# Half of the women are approved, and three quarters of the men, who are slightly fewer.
+LOANS = pl.DataFrame(
+    {"sex": ["F"] * 1020 + ["M"] * 980, "a": [1.0, 0.0] * 510 + [1.0, 1.0, 1.0, 0.0] * 245}
+).with_columns(y=np.random.default_rng(0).random(2000) < 0.5)
+
+
+@pytest.mark.parametrize("reference", [None, {"sex": "F"}, {"sex": "M"}])
+def test_the_rule_is_judged_against_the_best_treated_group_whatever_the_reference(reference):
+    options = {"sensitive": "sex", "threshold": 0.5, "favorable": "selected"}
+    tables = tables_of(LOANS, reference=reference, **options)
+    finding = fairness.finding(tables)
+    assert finding.headline == "Outcomes fail the four-fifths rule for “sex: F”"
+    assert finding.details[0].startswith(
+        "“a” treats “sex: F” worse: it is selected 50.0% of the time, against 75.0% for “sex: M”, "
+        "the best-treated group. That is an impact ratio of 0.67"
+    )
+    women, men = audit.section(tables).grids[0].rows
+    assert (women[3].tone, women[-1].tone) == ("warn", "warn")
+    assert "warn" not in [cell.tone for cell in men]
+
+
+def test_who_is_treated_worse_follows_the_favourable_outcome():
+    options = {"sensitive": "sex", "threshold": 0.5, "favorable": "unselected"}
+    assert findings(LOANS, **options)["Fairness"].headline.endswith("rule for “sex: M”")
+
+
+@pytest.mark.parametrize(
+    ("options", "who"),
+    [
+        ({"scores": pl.col("a") / 3}, "nobody"),
+        ({"threshold": 0}, "everybody"),
+        ({"threshold": 1, "lower_is_positive": True, "scores": 1 - pl.col("a")}, "everybody"),
+    ],
+)
+@pytest.mark.parametrize("favorable", ["selected", "unselected"])
+def test_a_threshold_that_selects_nobody_or_everybody_gives_no_all_clear(options, who, favorable):
+    finding = findings(ROWS, sensitive="sex", favorable=favorable, **options)["Fairness"]
+    assert finding.headline.startswith("Fairness cannot be judged")
+    assert f"selects {who}" in finding.details[0]
+    assert "is met" not in text_of(finding)
+
+
+def test_the_rule_is_met_only_where_it_could_have_failed():
+    options = {"scores": ["a", "b"], "sensitive": "sex", "favorable": "unselected"}
+    text = text_of(findings(ROWS, threshold={"a": 0.95, "b": 0.5}, **options)["Fairness"])
+    assert "says nothing of “a”" in text
+    assert "is met for “b”:" in text
+
+
+def test_groups_that_cannot_be_compared_do_not_read_as_fair():
+    finding = findings(ROWS, sensitive=pl.col("id") < 5, threshold=0.5)["Fairness"]
+    assert finding.headline == "There are no two groups to compare"
+    assert finding.details == ["Too small to judge, with fewer than 30 rows: 1 group."]
+
+
+def test_a_failing_ratio_is_never_written_as_four_fifths():
+    assert [ratio(value) for value in (0.79996, 0.794, 0.8)] == ["0.799", "0.794", "0.80"]
