@@ -1,11 +1,17 @@
 """The bootstrap over units behaves as one over rows."""
 
+import threading
+import tracemalloc
+from contextvars import ContextVar
+
 import numpy as np
 import polars as pl
 import pytest
 
 import plmetrics as plm
+from plmetrics.execution import interrupts
 from plmetrics.inference.bootstrap import summary
+from plmetrics.inference.bootstrap.batches import batches
 from plmetrics.inference.bootstrap.draws import Units
 from plmetrics.inference.hashing import mix
 from tests.support import assert_same, scored
@@ -75,7 +81,62 @@ def test_draws_have_the_moments_of_summed_poisson_weights_and_are_uncorrelated()
 
 
 def test_splitting_many_groups_into_tasks_keeps_their_values():
-    # So many resampled bins leave room for only about 130 groups in a task.
-    options = {"metrics": ["tp", "ece"], "by": pl.col("id") % 300}
+    # So many bins leave room for only about 100 groups in a task.
+    options = {"metrics": ["tp", "ece:10000"], "by": pl.col("id") % 300}
     plain = plm.evaluate(scored(3000), label="y", scores="a", **options)
     assert_same(resampled(scored(3000), resamples=200, **options)[plain.columns], plain)
+
+
+def test_draws_by_lanes_have_the_same_moments():
+    weight, squares = np.array([1, 1, 3, 7, 500, 6.0]), np.array([1, 1, 9, 7, 500, 14.0])
+    units = Units(mix(np.arange(6)), weight, squares)
+    draws = units.draw_rows(slice(0, 6), range(5, 40_000)).T * units.row_weights(None)
+    assert draws.mean(axis=0) == pytest.approx(weight, rel=0.02)
+    assert draws.var(axis=0) == pytest.approx(squares, rel=0.05)
+    assert np.corrcoef(draws.T) == pytest.approx(np.eye(6), abs=0.02)
+
+
+@pytest.mark.parametrize("closeness", [1, 1e-4])
+def test_a_paired_standard_error_matches_resampling_the_rows(closeness):
+    metrics = ["pr_auc", "ece:2", "brier"] if closeness == 1 else ["ece:2"]
+    rng = np.random.default_rng(0)
+    df = scored(400).with_columns(b=pl.col("a") + closeness * (pl.col("b") - pl.col("a")))
+    copies = df[rng.integers(0, 400, 400 * 1000)].with_columns(id=np.arange(400 * 1000) // 400)
+    values = plm.evaluate(copies, "y", ["a", "b"], by="id", metrics=metrics)
+    first, second = (values.filter(model=model).select(metrics) for model in "ab")
+    table = plm.compare(df, "y", ["a", "b"], metrics=metrics, ci_method="bootstrap", resamples=3000)
+    assert table["se"].to_list() == pytest.approx((second - first).std().row(0), rel=0.08)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [pl.Series([0.0, -0.0] * 50), pl.Series([5_000_000] * 100, dtype=pl.Int32).cast(pl.Date)],
+    ids=["both zeros", "a date beyond 9999"],
+)
+def test_a_seed_follows_from_the_value_of_a_key(key):
+    df = scored(100).with_columns(g=key)
+    assert_same(resampled(df.reverse(), by="g").drop("g"), resampled(df, by="g").drop("g"))
+
+
+def test_many_bins_and_resamples_are_not_held_at_once():
+    tracemalloc.start()
+    resampled(scored(1000), ["ece:10000"], 10_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60e6
+
+
+def test_too_many_resampled_values_are_refused():
+    metrics = [f"f_beta:{beta}" for beta in range(1, 52)]
+    with pytest.raises(plm.InputError, match="at most 98,039 `resamples`"):
+        resampled(scored(10), metrics, 100_000)
+
+
+def test_a_stopped_job_ends_between_two_batches(monkeypatch):
+    stop = threading.Event()
+    monkeypatch.setattr(interrupts, "STOP", ContextVar("stop", default=stop))
+    remaining = batches(range(100), 1, 10)
+    assert next(remaining) == range(10)
+    stop.set()
+    with pytest.raises(KeyboardInterrupt):
+        next(remaining)

@@ -122,3 +122,36 @@ def test_a_mean_loss_has_the_standard_error_of_a_mean(metric):
     mean, se = losses.mean(), stats.sem(losses)
     factor = np.exp(Z * se / mean)
     assert figures(df, metric) == pytest.approx([mean, se, mean / factor, mean * factor])
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "recall", "brier", "lr_positive", "f1"])
+def test_walds_interval_is_the_value_plus_or_minus_z_standard_errors(metric):
+    value, se, lower, upper = figures(scored(200), metric, ci_method="wald")
+    assert [lower, upper] == pytest.approx([value - Z * se, value + Z * se])
+    assert se == figures(scored(200), metric)[1]
+
+
+def test_walds_interval_stays_in_range_and_its_test_is_normal():
+    df = pl.DataFrame({"y": [1, 1, 1, 0, 0, 0], "a": [6, 5, 3, 4, 2, 1], "b": [6, 3, 2, 5, 4, 1]})
+    assert figures(df, "roc_auc", ci_method="wald")[2:] == pytest.approx(
+        [8 / 9 - Z * 2**0.5 / 9, 1]
+    )
+    test = plm.compare(df, "y", ["b", "a"], ci_method="wald").row(0, named=True)
+    assert test["p_value"] == pytest.approx(2 * stats.norm.sf(test["difference"] / test["se"]))
+
+
+def test_a_likelihood_ratio_has_the_standard_error_of_the_log_method():
+    df = scored(20_000)
+    tp, fp, fn, tn = oracles.cells(df["y"], df["a"], [1] * df.height, 0.5)
+    log_se = (1 / tp - 1 / (tp + fn) + 1 / fp - 1 / (fp + tn)) ** 0.5
+    value, se, lower, upper = figures(df, "lr_positive")
+    assert se == pytest.approx(value * log_se, rel=1e-4)
+    assert [lower, upper] == pytest.approx(value * np.exp([-Z * log_se, Z * log_se]), rel=2e-4)
+
+
+def test_a_ratio_of_zero_still_has_an_upper_bound():
+    df = pl.DataFrame({"y": [1] * 10 + [0] * 10, "a": [0.1] * 15 + [0.9] * 5})
+    value, _, lower, upper = figures(df, "lr_positive")
+    assert (value, lower) == (0, 0)
+    # Recall may be 0.28, and the false positive rate is about a half.
+    assert 0.55 < upper < 0.75

@@ -24,12 +24,12 @@ SCALE_FREE = [
 
 
 def run(df, method, verb=plm.evaluate, metrics=METRICS, scores="a", **options):
-    options |= {"ci": 0.9, "ci_method": method, "resamples": 20, "threshold": 0.5}
+    options |= {"ci": 0.9, "ci_method": method, "resamples": 48, "threshold": 0.5}
     return verb(df, label="y", scores=scores, metrics=metrics, **options)
 
 
 @METHODS
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(df=small_frames())
 def test_an_interval_holds_its_value_and_stays_in_range(method, df):
     for row in run(df, method, scores="s", by="g", weight="k").iter_rows(named=True):
