@@ -1,8 +1,7 @@
 """The bootstrap over units behaves as one over rows."""
 
-import threading
 import tracemalloc
-from contextvars import ContextVar
+from contextvars import copy_context
 
 import numpy as np
 import polars as pl
@@ -132,11 +131,11 @@ def test_too_many_resampled_values_are_refused():
         resampled(scored(10), metrics, 100_000)
 
 
-def test_a_stopped_job_ends_between_two_batches(monkeypatch):
-    stop = threading.Event()
-    monkeypatch.setattr(interrupts, "STOP", ContextVar("stop", default=stop))
+def test_a_stopped_job_ends_between_two_batches():
+    stop, context = interrupts.Stop(), copy_context()
+    context.run(interrupts.obey, stop)
     remaining = batches(range(100), 1, 10)
-    assert next(remaining) == range(10)
-    stop.set()
+    assert context.run(next, remaining) == range(10)
+    stop.requested = True
     with pytest.raises(KeyboardInterrupt):
-        next(remaining)
+        context.run(next, remaining)

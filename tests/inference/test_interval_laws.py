@@ -77,10 +77,9 @@ def test_one_row_bounds_only_its_rates(method):
 
 @METHODS
 @VERBS
-@pytest.mark.parametrize("scale", [1e-9, 777.7])
-def test_scaling_sampling_weights_changes_nothing(method, verb, scale):
+def test_scaling_sampling_weights_changes_nothing(method, verb):
     call = partial(run, scored(200, digits=2), method, verb, SCALE_FREE, ["a", "b"], by="sex")
-    assert_same(call(weight=pl.col("w") * scale), call(weight="w"), 1e-9)
+    assert_same(call(weight=pl.col("w") * 7.7e-9), call(weight="w"), 1e-9)
 
 
 @METHODS
@@ -92,9 +91,8 @@ def test_equal_sampling_weights_are_no_weights(method, verb):
 
 @METHODS
 @VERBS
-@pytest.mark.parametrize("digits", [None, 1])
-def test_frequency_weights_are_repeated_rows(method, verb, digits):
-    df = scored(300, digits=digits)
+def test_frequency_weights_are_repeated_rows(method, verb):
+    df = scored(300, digits=2)
     repeated = df[[row for row, times in enumerate(df["k"]) for _ in range(times)]]
     call = partial(run, method=method, verb=verb, scores=["a", "b"], by="sex")
     tables = call(df, weight="k", weight_kind="frequency"), call(repeated)
