@@ -22,7 +22,7 @@ from plmetrics.inputs.values import (
 # The least and the greatest of some integers.
 Extremes = tuple[int, int]
 
-_BITS = {
+_BITS: dict[type[pl.DataType], int] = {
     pl.Int8: 8,
     pl.Int16: 16,
     pl.Int32: 32,

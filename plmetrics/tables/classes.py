@@ -12,7 +12,6 @@ from plmetrics.sources.source import Source
 from plmetrics.sources.storage import READ_ERRORS, reason_of
 from plmetrics.tables.layout import Layout
 from plmetrics.tables.options import Classes
-from plmetrics.tables.thresholds import lazy_rows
 
 MOST_CLASSES = 100_000
 
@@ -66,7 +65,7 @@ def _width(layout: Layout, source: Source) -> int:
     dtype = layout.dtypes["score0"]
     if isinstance(dtype, pl.Array):
         return dtype.size
-    lengths = layout.select(lazy_rows(source)).select(vectors.length(pl.col("score0"), dtype))
+    lengths = layout.select(source.query()).select(vectors.length(pl.col("score0"), dtype))
     try:
         first = lengths.drop_nulls().head(1).collect(engine="streaming").to_series()
     except READ_ERRORS as error:

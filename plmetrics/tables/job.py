@@ -55,7 +55,9 @@ class Job:
         limit = parse_limit(options.memory_limit)
         self.resources = Resources(limit, options.executor, options.scratch)
         roles = Roles.of(options, {**(extra or {}), "inner": inner_key})
-        self.source = open_source(options.data, roles.wanted(), options.storage_options)
+        # Labels can only be late in time.
+        wanted = roles.wanted(options.pos_label, inner_is_time=late_labels)
+        self.source = open_source(options.data, wanted, options.storage_options, self.resources)
 
         self.layout = Layout(self.source.schema)
         models = tuple(self.layout.several("scores", roles.others["scores"]).values())

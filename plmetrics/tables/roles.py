@@ -33,7 +33,7 @@ class Roles:
         slices = [] if options.slices is None else as_slices("slices", options.slices)
         return cls(as_exprs("by", options.by), slices, others)
 
-    def wanted(self) -> Wanted:
+    def wanted(self, pos_label: object, *, inner_is_time: bool) -> Wanted:
         """What to read. In a text file a key keeps its spelling, and a number must be one."""
         keys, numbers = [*self.by, *chain(*self.slices)], []
         for role, exprs in self.others.items():
@@ -45,6 +45,10 @@ class Roles:
             [*chain(*self.others.values()), *self.by, *chain(*self.slices)],
             keys=_plain_names(keys),
             numbers=_plain_names(numbers),
+            labels=_plain_names(self.others.get("label", ())),
+            pos_label=pos_label,
+            segments=_plain_names([*self.by, *chain(*self.slices)]),
+            times=_plain_names(self.others.get("inner", ()) if inner_is_time else ()),
         )
 
 

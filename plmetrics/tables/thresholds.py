@@ -10,7 +10,6 @@ import polars as pl
 from plmetrics.errors import InputError, listing
 from plmetrics.inputs.threshold_table import CLASS, MODEL, ThresholdTable
 from plmetrics.inputs.values import Rules, is_text
-from plmetrics.sources.scans import rows_of
 from plmetrics.sources.source import Source, Wanted, open_source
 from plmetrics.sources.storage import READ_ERRORS, reason_of
 from plmetrics.tables.layout import Layout
@@ -25,8 +24,8 @@ def is_table(threshold: object) -> bool:
 
 
 def lazy_rows(source: Source) -> pl.LazyFrame:
-    """All rows of a source, for a query whose result is small."""
-    return rows_of(source.scans) if source.frame is None else source.frame.lazy()
+    """All rows of a source."""
+    return source.query()
 
 
 def threshold_tables(
@@ -56,14 +55,16 @@ def threshold_tables(
 
 def _read(given: Any, keys: list[str], storage_options: Mapping[str, Any] | None) -> pl.DataFrame:
     columns = pl.selectors.by_name(*dict.fromkeys([*keys, "threshold"]), require_all=False)
-    source = open_source(given, Wanted([columns], keys, ["threshold"]), storage_options)
+    source = open_source(
+        given, Wanted([columns], keys=keys, numbers=["threshold"]), storage_options
+    )
     if "threshold" not in source.schema:
         raise InputError(
             "`threshold` is a table with no column 'threshold'. Give it one, as the result of "
             "operating_point has."
         )
     try:
-        table = lazy_rows(source).select(columns).collect()
+        table = source.query().select(columns).collect()
     except READ_ERRORS as error:
         source.storage.fail(f"Cannot read `threshold`: {reason_of(error)}. Correct the table.")
     threshold = table["threshold"]

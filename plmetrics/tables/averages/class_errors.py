@@ -34,7 +34,8 @@ def standard_errors(
 
 def _identified(rows: pl.DataFrame) -> pl.DataFrame:
     """Give rows an `identity` that their order cannot change. Equal rows share theirs."""
-    return rows.with_columns(identity=hash_rows(rows.select(filter(has_classes, rows.columns))))
+    label_and_scores = [name for name in rows.columns if has_classes(name)]
+    return rows.with_columns(identity=hash_rows(rows[label_and_scores]))
 
 
 def _with_lone_rows(error: Error, models: Sequence[ClassValues], metric: Metric) -> Error:

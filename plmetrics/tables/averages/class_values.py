@@ -78,13 +78,15 @@ class ClassValues:
         """The `weights` scaled to add up to 1, or NaN in a group where they are all 0."""
         weights = self.weights(metric)
         with np.errstate(invalid="ignore"):
-            return weights / weights.sum(axis=0)
+            shares: Floats = weights / weights.sum(axis=0)
+        return shares
 
     def average(self, metric: Metric) -> Floats:
         """The average in each group."""
         weights, values = self.weights(metric), np.nan_to_num(self.column(metric.name))
         with np.errstate(invalid="ignore"):
-            return np.clip((weights * values).sum(axis=0) / weights.sum(axis=0), *range_of(metric))
+            average: Floats = (weights * values).sum(axis=0) / weights.sum(axis=0)
+        return average.clip(*range_of(metric))
 
     @property
     def rows(self) -> Floats:
