@@ -75,6 +75,8 @@ def sum_wins(rows: Rows, *, intervals: bool) -> dict[str | None, list[pl.DataFra
     attributes = {name: keys for name in job.slices if (keys := attributes_of(job, name))}
     # Keys are taken out of a block's rows, so the attributes travel under another name.
     carried = {key: f"attribute:{key}" for keys in attributes.values() for key in keys}
+    # The frames of one work must have the same columns, whichever attributes their slice has.
+    no_attributes = {key: pl.lit(None, job.layout.dtypes[key]) for key in carried}
     in_segment = {"segment_wins": _WINS}
     if intervals:
         in_segment |= {"segment_ties": _TIES, "depth": _DEPTH}
@@ -84,7 +86,6 @@ def sum_wins(rows: Rows, *, intervals: bool) -> dict[str | None, list[pl.DataFra
         ranked = replace(block, rows=rank(block, keep_row_index=True).annotate(in_segment))
         ranked = ranked.map(lambda chunk: chunk.rename({new: key for key, new in carried.items()}))
         ranked = replace(ranked, keys=pl.DataFrame({"segment": np.arange(block.groups)}))
-        no_attributes = {key: pl.lit(None, job.layout.dtypes[key]) for key in carried}
         for name, keys in attributes.items():
             for frame in within(ranked, keys, by_group):
                 absent = {key: null for key, null in no_attributes.items() if key not in keys}

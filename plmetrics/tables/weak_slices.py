@@ -100,9 +100,10 @@ def weak_slices(
     columns = _feature_columns(job, features)
     check_feature_sets(len(columns), depth)
     request = Request(columns, judged, confidence, depth, bins, min_positives, top)
+    sizes = size_columns(job)
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
-        yield _as_rows(search(block, request), list(size_columns(job)))
+        yield _as_rows(search(block, request), list(sizes))
 
     row_bytes = confidence.row_bytes([judged]) + _BYTES_PER_CODE * len(columns)
     plan = Plan(work, needs_sort=True, max_groups=1, row_bytes=row_bytes)
@@ -111,7 +112,7 @@ def weak_slices(
         if frames := list(rows.slice(None, plan)):
             yield _significant(pl.concat(frames), confidence.level)
 
-    schema = {"condition": pl.String(), **size_columns(job)}
+    schema = {"condition": pl.String(), **sizes}
     schema |= dict.fromkeys([*_FIGURES, "p_adjusted"], pl.Float64())
     return table_of(job, schema, produce, row_bytes=row_bytes)
 

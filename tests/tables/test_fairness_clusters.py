@@ -82,3 +82,9 @@ def test_results_do_not_depend_on_the_memory_or_the_format(cluster):
 def test_too_many_groups_for_a_clustered_subgroup_auc_are_refused():
     with pytest.raises(plm.InputError, match="600 groups"):
         clustered(scored(), sensitive=pl.col("id").alias("person"), metrics="bpsn_auc")
+
+
+@pytest.mark.parametrize("cluster", [None, "id"])
+def test_results_are_the_same_on_dask(client, cluster):
+    call = partial(clustered, twins(150), metrics=["fpr", "bpsn_auc"], cluster=cluster)
+    assert_same(call(executor=client), call(), 1e-9)

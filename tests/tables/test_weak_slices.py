@@ -217,3 +217,9 @@ def test_a_small_run_of_the_simulation():
     assert slice_search.false_findings(skewed, 20, seed=0) <= 0.1
     assert slice_search.false_findings(Scenario(auc=0.98), 10, seed=0) <= 0.1
     assert slice_search.discoveries(slice_search.PLANTED, 3, seed=0) == (1, 0)
+
+
+def test_results_are_the_same_on_dask(client):
+    options = {"features": ["c0", "x0"], "by": "c2", "depth": 1, "cluster": "cluster"}
+    df = drawn(weak=pl.col("x0") < 0.4, weak_auc=0.3).filter(pl.col("c2") < "c")
+    assert_same(search(df, executor=client, **options), search(df, **options), 1e-9)
