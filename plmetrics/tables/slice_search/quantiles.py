@@ -37,8 +37,10 @@ class Distribution:
 
         def in_chunk(chunk: pl.DataFrame) -> Array:
             values = chunk["value"].to_numpy()
-            starts = np.flatnonzero(values[1:] != values[:-1])[:count] + 1
-            return np.concatenate([values[:1], values[starts]])
+            starts = [0]
+            while len(starts) <= count and starts[-1] < len(values):
+                starts.append(int(np.searchsorted(values, values[starts[-1]], "right")))
+            return values.take(starts[:-1])
 
         return np.unique(np.concatenate(list(self.chunks.compute(in_chunk))))[:count]
 

@@ -4,6 +4,7 @@ Slices are taken in the order of their screening scores, and measured exactly. O
 weak, its rows are set aside, and a later slice must also be weak without them.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -11,6 +12,7 @@ from statistics import NormalDist
 import polars as pl
 
 from plmetrics.counts.blocks import Block
+from plmetrics.counts.totals import ROW, count_cases
 from plmetrics.execution import interrupts
 from plmetrics.inference.settings import Confidence
 from plmetrics.metrics import Metric
@@ -64,12 +66,17 @@ class Result:
     findings: list[Finding]
 
 
+_NOTHING_SEARCHED = Result(0, math.nan, [])
+
+
 def search(block: Block, request: Request) -> Result:
     """Search the one group of a block."""
+    positives = int(count_cases(block, {"positives": ROW.label})["positives"].item())
+    if positives < request.min_positives:
+        return _NOTHING_SEARCHED
     overall = measure_exactly(block, request.metric, request.confidence)
-    positives = int(overall.sizes["positives"].item())
-    if positives < request.min_positives or not overall.trials > 0:
-        return Result(0, overall.value, [])
+    if math.isnan(overall.se):
+        return _NOTHING_SEARCHED
 
     features = find_features(block, request.columns, request.bins, request.min_positives)
     check_slices(features, request.depth, positives // request.min_positives)
@@ -85,7 +92,7 @@ def search(block: Block, request: Request) -> Result:
     screened = screen.run(block, dict(enumerate(groupings)))
     searched = sum(each.searched for each in screened.values())
     if not searched:
-        return Result(0, overall.value, [])
+        return _NOTHING_SEARCHED
     # Bonferroni's correction, which holds however the slices overlap.
     critical_z = -NormalDist().inv_cdf((1 - request.confidence.level) / searched)
     suspects = SuspectQueue(screen, groupings, screened, block)
