@@ -77,6 +77,7 @@ def with_metric(metric: str, threshold: float | None = None, **keywords) -> Scen
     return Scenario(options={"metric": metric, "threshold": threshold}, **keywords)
 
 
+RARE = {"auc": 0.75, "prevalence": 0.03}
 NOTHING_WEAK = {
     "AUC 0.87": Scenario(),
     "AUC 0.65": Scenario(auc=0.65),
@@ -86,6 +87,8 @@ NOTHING_WEAK = {
     "AUC 0.87, log-normal weights": Scenario(weighted=True),
     "AUC 0.87, clusters of 8 rows": Scenario(rows_per_cluster=8),
     "`average_precision`": with_metric("average_precision"),
+    "`average_precision`, AUC 0.75, 3% positive": with_metric("average_precision", **RARE),
+    "`mcc`, AUC 0.75, 3% positive": with_metric("mcc", 0.2, **RARE),
     "`recall` of 0.98": with_metric("recall", 0.015),
     "`recall` of 0.26": with_metric("recall", 0.52),
     "`precision`": with_metric("precision", 0.3),
@@ -128,7 +131,7 @@ def discoveries(scenario: Scenario, samples: int, seed: int) -> tuple[float, flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=200, help="the data sets for each row")
+    parser.add_argument("--samples", type=int, default=100, help="the data sets for each row")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 

@@ -39,7 +39,9 @@ def with_disparities(
     """Add the disparities to the table of one slice. `segment` is its `by` keys and `model`."""
     suffixes = suffixes_for(confidence)
     for flag in dict.fromkeys(disparity.reference_flag for disparity in disparities):
-        metrics = {each.metric for each in disparities if each.reference_flag == flag}
+        metrics = {
+            disparity.metric for disparity in disparities if disparity.reference_flag == flag
+        }
         figures = pl.col([metric + suffix for metric in metrics for suffix in suffixes])
         references = table.filter(flag).select(*segment, figures.name.prefix("reference:"))
         table = table.join(references, segment, "left", nulls_equal=True, maintain_order="left")

@@ -118,7 +118,6 @@ def fairness(
     job = Job(replace(Options.among(locals()), slices=slices), label_optional=True)
     job.require([*wanted, *plain], threshold, intervals=confidence is not None)
     named = named_references(job, reference or {})
-
     audit = Audit(wanted, plain, areas, disparities, named, confidence)
 
     suffixes = suffixes_for(confidence)

@@ -107,7 +107,9 @@ def _sum_by_class(block: Block, values: Mapping[str, pl.Expr]) -> dict[str, Floa
     group_and_class = (2 * pl.col("group") + ROW.label).cast(pl.UInt32)
     classes = block.map(lambda chunk: chunk.with_columns(group=group_and_class))
     sums = sum_rows(replace(classes, keys=pl.DataFrame(height=2 * block.groups)), values)
-    return {f"{label}:{name}": sums[name][label::2] for name in sums for label in (False, True)}
+    return {
+        f"{label}:{name}": sums[name][int(label) :: 2] for name in sums for label in (False, True)
+    }
 
 
 def _sums_for_values(block: Block) -> Iterator[pl.DataFrame]:
@@ -170,7 +172,7 @@ def with_subgroup_aucs(
             columns[area] = np.where((group.weight > 0) & (rest.weight > 0), share, np.nan)
             if confidence is not None:
                 interval = _interval(columns[area], group, rest, confidence)
-                columns |= {area + end: x for end, x in zip(SUFFIXES, interval, strict=True)}
+                columns.update(zip((area + suffix for suffix in SUFFIXES), interval, strict=True))
     return table.hstack(pl.DataFrame(columns, nan_to_null=True))
 
 

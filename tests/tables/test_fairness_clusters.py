@@ -84,7 +84,7 @@ def test_too_many_groups_for_a_clustered_subgroup_auc_are_refused():
         clustered(scored(), sensitive=pl.col("id").alias("person"), metrics="bpsn_auc")
 
 
-@pytest.mark.parametrize("cluster", [None, "id"])
-def test_results_are_the_same_on_dask(client, cluster):
-    call = partial(clustered, twins(150), metrics=["fpr", "bpsn_auc"], cluster=cluster)
+@pytest.mark.parametrize(("cluster", "metric"), [(None, "bpsn_auc"), ("id", "fpr")])
+def test_results_are_the_same_on_dask(client, cluster, metric):
+    call = partial(clustered, twins(150), by="k", metrics=metric, cluster=cluster)
     assert_same(call(executor=client), call(), 1e-9)

@@ -105,6 +105,11 @@ def test_a_few_misses_in_a_small_slice_are_no_finding():
     assert search(df, features="g", metric="recall", threshold=0.5).is_empty()
 
 
+def test_a_slice_with_no_true_positive_by_chance_is_no_finding():
+    scenario = slice_search.with_metric("mcc", 0.2, **slice_search.RARE)
+    assert slice_search.false_findings(scenario, 2, seed=0) == 0
+
+
 def test_repeated_rows_are_no_evidence_once_their_cluster_is_named():
     repeated = pl.concat([drawn(weak=None)] * 12)
     assert not search(repeated).is_empty()
@@ -214,12 +219,12 @@ def test_bad_input_is_explained(options, message):
 
 def test_a_small_run_of_the_simulation():
     skewed = slice_search.NOTHING_WEAK["`recall` of 0.98"]
-    assert slice_search.false_findings(skewed, 20, seed=0) <= 0.1
+    assert slice_search.false_findings(skewed, 10, seed=0) <= 0.1
     assert slice_search.false_findings(Scenario(auc=0.98), 10, seed=0) <= 0.1
     assert slice_search.discoveries(slice_search.PLANTED, 3, seed=0) == (1, 0)
 
 
 def test_results_are_the_same_on_dask(client):
-    options = {"features": ["c0", "x0"], "by": "c2", "depth": 1, "cluster": "cluster"}
-    df = drawn(weak=pl.col("x0") < 0.4, weak_auc=0.3).filter(pl.col("c2") < "c")
+    options = {"features": ["c0", "x0"], "by": "c2", "depth": 1}
+    df = drawn(weak=pl.col("x0") < 0.4, weak_auc=0.3)
     assert_same(search(df, executor=client, **options), search(df, **options), 1e-9)

@@ -104,7 +104,7 @@ class Bins:
         # The codes come from the same SQL as the conditions, so that the two cannot disagree.
         column, dtype = replace(self.column, name=self.key), code_dtype(self.size)
         passed = (pl.sql_expr(column.compared(">=", split)).cast(dtype) for split in self.splits)
-        code = sum(passed, start=pl.col(self.key).is_null().cast(dtype))
+        code = sum(passed, start=pl.lit(0, dtype))
         if self.has_nan:
             code = pl.when(pl.col(self.key).is_nan()).then(self._bins).otherwise(code)
         if self.has_null:
@@ -157,9 +157,8 @@ def find_features(
 ) -> list[Feature]:
     """Choose the codes of some columns from a block's rows. Those with no condition drop out."""
     missing = {f"{key}:null": pl.col(key).is_null() for key in columns}
-    missing |= {
-        f"{key}:nan": pl.col(key).is_nan() for key, c in columns.items() if c.dtype.is_float()
-    }
+    floats = [key for key, column in columns.items() if column.dtype.is_float()]
+    missing |= {f"{key}:nan": pl.col(key).is_nan() for key in floats}
     found = {name for name, count in sum_rows(block, missing).items() if count[0] > 0}
 
     features: list[Feature] = []

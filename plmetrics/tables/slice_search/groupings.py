@@ -123,8 +123,8 @@ def check_slices(features: Sequence[Feature], depth: int, most_categories: int) 
     count = 0
     for chosen in _feature_sets(features, depth):
         categorical, binned = _by_kind(chosen)
-        categories = min(math.prod(len(each.ranges) for each in categorical), most_categories)
-        count += categories * math.prod(len(each.ranges) for each in binned)
+        categories = min(math.prod(len(feature.ranges) for feature in categorical), most_categories)
+        count += categories * math.prod(len(feature.ranges) for feature in binned)
     if count > MOST_SLICES:
         raise InputError(
             f"The search has up to {count:,} slices, and the limit is {MOST_SLICES:,}. Use fewer "
@@ -138,13 +138,15 @@ def find_groupings(
     """The groupings of all sets of features, the smaller sets first. The rows hold codes."""
     for chosen in _feature_sets(features, depth):
         categorical, binned = _by_kind(chosen)
-        if not categorical or math.prod(each.size for each in chosen) <= _MOST_CELLS:
+        if not categorical or math.prod(feature.size for feature in chosen) <= _MOST_CELLS:
             yield Grouping([FeatureAxis(feature) for feature in chosen])
             continue
         interrupts.check()
-        listed = frequent_values(block, [pl.col(each.key) for each in categorical], min_positives)
-        listed = listed.filter(pl.col(each.key) < len(each.ranges) for each in categorical)
-        at_once = max(_MOST_CELLS // math.prod(each.size for each in binned), 1)
+        listed = frequent_values(
+            block, [pl.col(feature.key) for feature in categorical], min_positives
+        )
+        listed = listed.filter(pl.col(feature.key) < len(feature.ranges) for feature in categorical)
+        at_once = max(_MOST_CELLS // math.prod(feature.size for feature in binned), 1)
         for some in listed.iter_slices(at_once):
             yield Grouping([ListedAxis(categorical, some), *map(FeatureAxis, binned)])
 
@@ -156,5 +158,7 @@ def _feature_sets(features: Sequence[Feature], depth: int) -> Iterator[Sequence[
 
 def _by_kind(features: Sequence[Feature]) -> tuple[list[Feature], list[Feature]]:
     """The categorical features, and the binned ones."""
-    categorical: list[Feature] = [each for each in features if isinstance(each, Categories)]
-    return categorical, [each for each in features if not isinstance(each, Categories)]
+    categorical: list[Feature] = [
+        feature for feature in features if isinstance(feature, Categories)
+    ]
+    return categorical, [feature for feature in features if not isinstance(feature, Categories)]

@@ -5,7 +5,6 @@ across chunks and across neighbouring cells, where a ranking does not.
 """
 
 import math
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -67,14 +66,19 @@ def _means_by_outcome(block: Block, outcomes: pl.DataFrame, names: list[str]) ->
         return {}
     by_outcome = replace(block.map(lambda rows: rows.with_columns(group="outcome")), keys=outcomes)
     values = {"total": pl.col("outcome").is_not_null(), **{name: pl.col(name) for name in names}}
-    sums = sum_rows(by_outcome, {n: weighted(x, block.weights[:1]) for n, x in values.items()})
+    values = {name: weighted(value, block.weights[:1]) for name, value in values.items()}
+    sums = sum_rows(by_outcome, values)
     return {name: sums[name] / np.where(sums["total"], sums["total"], 1.0) for name in names}
 
 
 def count_cells(block: Block, groupings: Sequence[Grouping], outcomes: int) -> list[Floats]:
     """In one pass, each grouping's histograms, with the axes (*features, layer, outcome)."""
     count = partial(_count_chunk, groupings=groupings, outcomes=outcomes, weighting=block.weighting)
-    return reduce(lambda a, b: list(map(operator.add, a, b)), block.rows.compute(count))
+    return reduce(_added, block.rows.compute(count))
+
+
+def _added(totals: list[Floats], tables: list[Floats]) -> list[Floats]:
+    return [total + table for total, table in zip(totals, tables, strict=True)]
 
 
 def _count_chunk(
@@ -91,6 +95,7 @@ def _count_chunk(
         narrow = np.min_scalar_type(math.prod(shape))
 
         def place(span: slice) -> Ints:
+            """Each row's place in the flattened table. Narrow integers multiply faster."""
             flat = digits[0][span].astype(narrow)
             for digit, size in zip(digits[1:], shape[1:], strict=True):
                 flat *= size

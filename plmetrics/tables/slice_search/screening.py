@@ -47,7 +47,9 @@ class Suspect(NamedTuple):
 
 def most_suspect_first(suspects: Iterable[Suspect]) -> list[Suspect]:
     """Sort by score. Of equal slices, the one with fewer or narrower conditions comes first."""
-    return sorted(suspects, key=lambda each: (-each.score, each.grouping, each.slice_index))
+    return sorted(
+        suspects, key=lambda suspect: (-suspect.score, suspect.grouping, suspect.slice_index)
+    )
 
 
 @dataclass(frozen=True)
@@ -85,15 +87,17 @@ class Screen:
     def run(self, block: Block, groupings: Mapping[int, Grouping]) -> dict[int, Screened]:
         """Score the slices of some groupings, which are given by their numbers."""
         found = dict.fromkeys(groupings, Screened(0, []))
-        sized = ((item, len(item[1].slices)) for item in self._histograms(block, groupings))
+        histograms = self._histograms(block, groupings)
+        sized = (((number, some), len(some.slices)) for number, some in histograms)
+        # Measuring has a fixed cost, so the slices of small groupings are scored together.
         for batch in _batches(sized, SLICES_AT_ONCE):
             interrupts.check()
             scores = self._scores(np.concatenate([some.histograms for _, some in batch]))
             for number, some in batch:
-                these, scores = np.split(scores, [len(some.slices)])
-                best = np.argsort(-these, kind="stable")[: self.most_suspects]
-                best = best[these[best] > 0]
-                pairs = zip(these[best].tolist(), some.slices[best].tolist(), strict=True)
+                slice_scores, scores = np.split(scores, [len(some.slices)])
+                best = np.argsort(-slice_scores, kind="stable")[: self.most_suspects]
+                best = best[slice_scores[best] > 0]
+                pairs = zip(slice_scores[best].tolist(), some.slices[best].tolist(), strict=True)
                 suspects = [Suspect(score, number, index) for score, index in pairs]
                 found[number] = Screened(
                     found[number].searched + len(some.slices),
@@ -105,8 +109,9 @@ class Screen:
         self, block: Block, groupings: Mapping[int, Grouping]
     ) -> Iterator[tuple[int, SliceHistograms]]:
         sized = ((number, math.prod(grouping.shape)) for number, grouping in groupings.items())
+        outcomes = self.typical_rows.height
         for numbers in _batches(sized, _CELLS_AT_ONCE):
-            tables = count_cells(block, [groupings[n] for n in numbers], self.typical_rows.height)
+            tables = count_cells(block, [groupings[number] for number in numbers], outcomes)
             for number, cells in zip(numbers, tables, strict=True):
                 for some in slice_histograms(groupings[number], cells, self.min_positives):
                     yield number, some
@@ -123,7 +128,8 @@ class Screen:
         """The number of cases that a slice's value rests on, up to a factor that all share."""
         uncertainty = self.metric.formula.uncertainty
         if isinstance(uncertainty, Rate):
-            in_rate = pl.any_horizontal(t.of(ROW) for t in uncertainty.hits + uncertainty.misses)
+            terms = uncertainty.hits + uncertainty.misses
+            in_rate = pl.any_horizontal(term.of(ROW) for term in terms)
             trials = cases[:, self.typical_rows.select(in_rate).to_series().to_numpy()].sum(axis=1)
         elif self.metric.kind == "probability":
             trials = cases.sum(axis=1)

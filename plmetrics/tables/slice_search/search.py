@@ -82,23 +82,21 @@ def search(block: Block, request: Request) -> Result:
     check_slices(features, request.depth, positives // request.min_positives)
     codes = {feature.key: feature.encoded() for feature in features}
     others = pl.exclude(list(request.columns))
-    block, typical_rows = with_outcomes(
-        block.map(lambda rows: rows.select(others, **codes)), request.metric
-    )
+    block = block.map(lambda rows: rows.select(others, **codes))
+    block, typical_rows = with_outcomes(block, request.metric)
     block = replace(block, rows=block.rows.stored())
 
     groupings = list(find_groupings(block, features, request.depth, request.min_positives))
     screen = Screen.of(block, request.metric, typical_rows, request.min_positives, _MOST_CLEARED)
     screened = screen.run(block, dict(enumerate(groupings)))
-    searched = sum(each.searched for each in screened.values())
+    searched = sum(grouping.searched for grouping in screened.values())
     if not searched:
         return _NOTHING_SEARCHED
     # Bonferroni's correction, which holds however the slices overlap.
     critical_z = -NormalDist().inv_cdf((1 - request.confidence.level) / searched)
     suspects = SuspectQueue(screen, groupings, screened, block)
-    return Result(
-        searched, overall.value, list(_confirmed(block, request, overall, suspects, critical_z))
-    )
+    findings = list(_confirmed(block, request, overall, suspects, critical_z))
+    return Result(searched, overall.value, findings)
 
 
 def _confirmed(

@@ -35,7 +35,8 @@ class Measurement:
     lower: float
     upper: float
     trials: float  # A rate over so many independent trials would be as precise.
-    freedom: float  # The degrees of freedom of that number.
+    units: float  # The effective number of rows or clusters that the value rests on.
+    freedom: float  # The degrees of freedom of its variance.
 
 
 def measure_exactly(block: Block, metric: Metric, confidence: Confidence) -> Measurement:
@@ -55,14 +56,16 @@ def measure_exactly(block: Block, metric: Metric, confidence: Confidence) -> Mea
         units = estimates.sample.units_of(metric).item()
     # How much rows of one cluster repeat each other is known only as well as the clusters tell.
     freedom = units - 1 if confidence.clustered else student.NORMAL
-    return Measurement(sizes, value, se, lower, upper, float(np.fmin(by_se, by_interval)), freedom)
+    trials = float(np.fmin(by_se, by_interval))
+    return Measurement(sizes, value, se, lower, upper, trials, units, freedom)
 
 
 def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> float:
     """How far a slice falls short, as a normal deviate. It is 0 if the slice is no worse.
 
-    The overall value is taken as known. That is cautious, since it moves with the slice that is
-    part of it, as long as the slice is not credited with more trials than all rows have.
+    A slice can have a bad value and a tiny standard error by one stroke of luck, as with no true
+    positives. So it is credited with no more than its share of the trials that all rows have.
+    The overall value is taken as known, which is cautious, since it moves with the slice.
     """
     if not is_worse(metric, part.value, overall.value) or not 0 < part.trials < math.inf:
         return 0.0
@@ -74,7 +77,7 @@ def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> floa
         noise = max(part.se, overall.se, _INSIDE)
         squared = max(((part.value - overall.value) / noise) ** 2 - 2 * math.log(2) * bins, 0.0)
     else:
-        trials = np.fmin(part.trials, overall.trials)
+        trials = np.fmin(part.trials, overall.trials * min(part.units / overall.units, 1.0))
         squared = float(trials * deviance(metric, part.value, overall.value))
     return float(student.normal_deviate(np.sqrt(squared), np.array(part.freedom)))
 

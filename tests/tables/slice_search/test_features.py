@@ -15,9 +15,9 @@ from plmetrics.tables.slice_search.features import find_features
 from plmetrics.tables.slice_search.quantiles import Distribution
 from plmetrics.tables.slice_search.sql import SqlColumn
 
-WHOLE = pl.Series(np.random.default_rng(0).permutation(200))
+INTEGERS = pl.Series(np.random.default_rng(0).permutation(200))
 TEXT = ["it's", "a\\", '"', "", "NULL", "2024-01-01", "a' OR '1'='1", "\n", "é", None]
-MOMENTS = pl.Series([datetime(2025, 3, 29) + timedelta(minutes=17 * n) for n in WHOLE])
+MOMENTS = pl.Series([datetime(2025, 3, 29) + timedelta(minutes=17 * n) for n in INTEGERS])
 COLUMNS = {
     "text": pl.Series(TEXT),
     "categorical": pl.Series(TEXT, dtype=pl.Categorical("features")),
@@ -27,24 +27,24 @@ COLUMNS = {
     "flag": pl.Series([0, 0, 1, None], dtype=pl.Int8),
     "constant or null": pl.Series([3.5, None]),
     "nan or null": pl.Series([np.nan, None, 1.0]),
-    "negative": WHOLE - 150,
-    "large unsigned": pl.Series([2**64 - 1 - n for n in WHOLE], dtype=pl.UInt64),
-    "128 bits": pl.Series([2**100 * n for n in WHOLE], dtype=pl.Int128),
-    "float16": (WHOLE / 7).cast(pl.Float16),
+    "negative": INTEGERS - 150,
+    "large unsigned": pl.Series([2**64 - 1 - n for n in INTEGERS], dtype=pl.UInt64),
+    "128 bits": pl.Series([2**100 * n for n in INTEGERS], dtype=pl.Int128),
+    "float16": (INTEGERS / 7).cast(pl.Float16),
     "float32": pl.Series([0.1, 0.7, 0.3], dtype=pl.Float32),
-    "tiny": WHOLE * 1e-300,
-    "huge": WHOLE * 1e300,
-    "not finite": pl.concat([WHOLE / 3, pl.Series([np.inf, -np.inf, np.nan, None] * 60)]),
+    "tiny": INTEGERS * 1e-300,
+    "huge": INTEGERS * 1e300,
+    "not finite": pl.concat([INTEGERS / 3, pl.Series([np.inf, -np.inf, np.nan, None] * 60)]),
     "infinite float32": pl.Series([np.inf, -np.inf, 1.0], dtype=pl.Float32),
     "signed zero": pl.Series([-0.0, 0.0, 1.0]),
-    "decimal": pl.Series([Decimal(n) / 100 for n in WHOLE]),
+    "decimal": pl.Series([Decimal(n) / 100 for n in INTEGERS]),
     "date": MOMENTS.dt.date(),
-    "far date": pl.concat([pl.Series([date(2025, 1, 1)]), (WHOLE * 30_000).cast(pl.Date)]),
+    "far date": pl.concat([pl.Series([date(2025, 1, 1)]), (INTEGERS * 30_000).cast(pl.Date)]),
     "datetime": MOMENTS,
     "zoned": MOMENTS.dt.cast_time_unit("ms").dt.convert_time_zone("Europe/Berlin"),
-    "nanoseconds": (WHOLE + 10**18).cast(pl.Datetime("ns")),
-    "time": pl.Series([time(n // 10, n % 10) for n in WHOLE]),
-    "duration": pl.Series([timedelta(hours=n - 100) for n in WHOLE]),
+    "nanoseconds": (INTEGERS + 10**18).cast(pl.Datetime("ns")),
+    "time": pl.Series([time(n // 10, n % 10) for n in INTEGERS]),
+    "duration": pl.Series([timedelta(hours=n - 100) for n in INTEGERS]),
 }
 
 
