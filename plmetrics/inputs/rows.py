@@ -120,7 +120,7 @@ def of_slice(rows: pl.DataFrame, position: int) -> pl.DataFrame:
     )
 
 
-def has_classes(name: str) -> bool:
+def _has_classes(name: str) -> bool:
     """Whether a column of checked rows has a value for each class, when there are classes."""
     return name == "label" or name.removeprefix("baseline_").startswith(MODEL_COLUMNS)
 
@@ -128,7 +128,7 @@ def has_classes(name: str) -> bool:
 def of_class(rows: pl.DataFrame, position: int) -> pl.DataFrame:
     """The rows as a binary problem: one class against the rest."""
     columns = rows.to_dict()
-    for name in filter(has_classes, rows.columns):
+    for name in filter(_has_classes, rows.columns):
         column = classes.element(columns[name], position)
         columns[name] = column.cast(pl.Float64) if "probability" in name else column
     return pl.DataFrame(columns)

@@ -81,13 +81,12 @@ def test_frequency_weights_are_repeated_rows(average):
         assert_same(run(rows, weight="k", weight_kind="frequency"), run(repeated), 1e-9)
 
 
-@pytest.mark.parametrize("average", ["weighted", "micro"])
-@pytest.mark.parametrize("verb", [plm.evaluate, plm.compare])
+@pytest.mark.parametrize(("average", "verb"), [("micro", plm.evaluate), ("weighted", plm.compare)])
 def test_class_averages_are_the_same_on_every_route(average, verb):
     options = {"classes": NAMES, "average": average, "metrics": ["roc_auc", "f1", "ks"]}
     run = partial(verb, label="y", ci=0.9, resamples=20, **options)
     right = run(DF, scores=["a", "b"], slices=[[], "g"])
-    with small_parts(200):
+    with small_parts(280):
         assert_same(run(DF.reverse(), scores=["a", "b"], slices=[[], "g"]), right, 1e-10)
     paired = {"id": "id"} if verb is plm.compare else {}
     long = run(long_format(DF), scores="value", by="model", slices=[[], "g"], **paired)

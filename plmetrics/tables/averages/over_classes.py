@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,7 @@ from plmetrics.tables.averages.base import (
     count_clusters,
     range_of,
 )
-from plmetrics.tables.averages.class_errors import standard_errors
+from plmetrics.tables.averages.class_errors import identified, standard_errors
 from plmetrics.tables.averages.class_values import ClassValues, Terms
 from plmetrics.tables.options import Average
 
@@ -59,7 +60,9 @@ class OverClasses(Averager):
         columns["prevalence"] = values.prevalence
         if confidence is not None:
             columns |= _clusters(block, confidence)
-            errors = standard_errors(block, [values], metrics, confidence)
+            errors = standard_errors(
+                self._with_units(block, confidence), [values], metrics, confidence
+            )
             for metric in metrics:
                 names = (metric.name + suffix for suffix in SUFFIXES)
                 interval = _interval(values, metric, errors[metric.name].se, confidence)
@@ -70,7 +73,9 @@ class OverClasses(Averager):
         model = ClassValues.of(pair, self._terms, metrics, None)
         baseline = ClassValues.of(as_baseline(pair), self._terms, metrics, None)
         model, baseline = model.where_defined(baseline), baseline.where_defined(model)
-        errors = standard_errors(pair, [model, baseline], metrics, confidence)
+        errors = standard_errors(
+            self._with_units(pair, confidence), [model, baseline], metrics, confidence
+        )
         clusters = _clusters(pair, confidence)
         for metric in metrics:
             se, freedom, sum_se = errors[metric.name]
@@ -84,6 +89,11 @@ class OverClasses(Averager):
                 test = t_test(*averages, se, freedom, float(span), confidence, self.margin)
             columns = model.sizes([metric]) | clusters | test | {"sum_se": sum_se}
             yield pl.DataFrame(columns, nan_to_null=True)
+
+    def _with_units(self, block: Block, confidence: Confidence) -> Block:
+        if confidence.clustered:
+            return block
+        return block.map(partial(identified, rules=self.job.rules))
 
     @property
     def _terms(self) -> Terms:

@@ -14,6 +14,7 @@ from plmetrics.counts.blocks import Block, Plan, Work
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import student
 from plmetrics.inference.estimates import estimate
+from plmetrics.inference.hashing import hash_values
 from plmetrics.inference.paired import t_test
 from plmetrics.inference.settings import SUFFIXES, Confidence
 from plmetrics.metrics import Metric
@@ -184,8 +185,13 @@ class PooledKey(Averager):
         return self._as_clusters(rows).each_slice(plan)
 
     def _as_clusters(self, rows: Rows) -> Rows:
-        cluster = pl.col(self.key).alias("cluster")
-        return rows.replaced(rows.chunks.map(lambda chunk: chunk.with_columns(cluster)))
+        key = self.key
+
+        def with_cluster(chunk: pl.DataFrame) -> pl.DataFrame:
+            # A null key is a group like any other, while a null cluster would be missing.
+            return chunk.with_columns(cluster=hash_values(chunk[key]))
+
+        return rows.replaced(rows.chunks.map(with_cluster))
 
 
 def _clustered(confidence: Confidence) -> Confidence:
