@@ -102,7 +102,7 @@ def _bounds(
                 candidate = bound + step
                 distance = np.maximum(outwards * (candidate - centre(span, candidate)), 0)
                 allowed = multiple[span] * prior(candidate, positives, negatives)
-                bound += np.where(distance * distance <= allowed, step, 0.0)
+                bound += step * (distance * distance <= allowed)  # Much faster than `np.where`.
         bounds[:, span] = bound
 
     in_spans(len(value), solve)

@@ -15,7 +15,7 @@ from plmetrics.inference.bootstrap import summary
 from plmetrics.inference.influence import influence_values, interval_terms
 from plmetrics.inference.settings import SUFFIXES, Confidence, Interval
 from plmetrics.inference.sizes import Sample
-from plmetrics.inference.variances import Moments, by_cluster, moments, unbiased
+from plmetrics.inference.variances import Moments, by_cluster, sums_of_squares, unbiased
 from plmetrics.metrics.definition import Influence, Metric, Rate, Ratio
 
 
@@ -59,19 +59,20 @@ def estimate_in_full(
 
     if confidence.clustered:
         rows, influence = influence_values(measured, by_formula, values)
-        sample, totals, powers = by_cluster(measured, rows, needed, influence)
+        sample, totals, clustered = by_cluster(measured, rows, needed, influence)
+        squares = {name: powers.second for name, powers in clustered.items()}
     else:
         # The variance of a rate follows from its sums, and that of an area from the count table.
         by_row = [m for m in by_formula if not isinstance(m.formula.uncertainty, Rate | Influence)]
-        sample, totals = Sample(measured), None
-        powers = moments(*influence_values(measured, by_row, values))
+        sample, totals, clustered = Sample(measured), None, {}
+        squares = sums_of_squares(*influence_values(measured, by_row, values))
 
     columns: dict[str, Floats] = {}
     with np.errstate(all="ignore"):
         resampled = confidence.resampled(needed)
         replicates = bootstrap.resample(block, resampled, confidence, measured.ranking)
         biases = upward_biases(measured, resampled, values, replicates)
-        evidence = _Evidence(sample, values, powers, replicates, biases, confidence)
+        evidence = _Evidence(sample, values, squares, clustered, replicates, biases, confidence)
         for metric in metrics:
             names = (metric.name + suffix for suffix in SUFFIXES)
             columns |= zip(names, evidence.interval(metric), strict=True)
@@ -95,7 +96,8 @@ class _Evidence:
 
     sample: Sample
     values: pl.DataFrame
-    powers: Mapping[str, Moments]
+    squares: Mapping[str, Floats]  # The sums of squared influence values, by row or by cluster.
+    clustered: Mapping[str, Moments]
     replicates: Mapping[str, Floats]
     biases: Mapping[str, Floats]
     confidence: Confidence
@@ -112,10 +114,10 @@ class _Evidence:
             return intervals.of_rate(sample, metric, value, confidence)
         elif isinstance(uncertainty, Influence):
             return intervals.of_area(
-                sample, metric, value, confidence, self.powers.get(metric.name)
+                sample, metric, value, confidence, self.clustered.get(metric.name)
             )
         else:
-            se = np.sqrt(unbiased(self.powers[metric.name].second, sample.units("P", "N")))
+            se = np.sqrt(unbiased(self.squares[metric.name], sample.units("P", "N")))
 
         if isinstance(uncertainty, Ratio):
             shares = [

@@ -88,14 +88,15 @@ def of_area(
         variance = unbiased(by_cluster.second, sample.rarer_units())
         # Each class would have this variance, were the rows of a cluster copies of each other. With
         # no variance to go by, the classes count by their numbers of rows.
-        parts = {c: np.where(by_row > 0, classes[c], 1 / sample.rows(c)) for c in "PN"}
+        varies = by_row > _ROUNDING**2
+        parts = {c: np.where(varies, classes[c], 1 / sample.rows(c)) for c in "PN"}
         copied = {c: parts[c] * sample.rows(c) / sample.units(c) for c in "PN"}
         worst = (copied["P"] + copied["N"]) / (parts["P"] + parts["N"])
         freedom = student.pooled_freedom(*((copied[c], sample.units(c) - 1) for c in "PN"))
         if isinstance(influence, PrecisionInfluence):
             # A few clusters at the top of the ranking may make most of its variance.
             freedom = np.minimum(freedom, by_cluster.freedom)
-        z = widened_z(confidence.z, variance / by_row, worst, freedom)
+        z = widened_z(confidence.z, np.where(varies, variance / by_row, worst), worst, freedom)
 
     low, high = sample.bounds_of(metric)
     span = high - low
@@ -168,7 +169,7 @@ def _of_signed(
     sample: Sample, metric: Metric, value: Floats, se: Floats, confidence: Confidence
 ) -> Interval:
     """Student's interval, for a coefficient or a mean of gains and losses."""
-    t = student.quantile(confidence.z, sample.rarer_units() - 1)
+    t = student.quantile(confidence.z, sample.freedom_of(metric))
     # A mean may lack gains or losses by chance, so it counts one more row's worth.
     unseen = 1 / sample.rows("P", "N") ** 2 if isinstance(metric.formula.uncertainty, Mean) else 0
     reach = t * np.sqrt(se**2 + unseen)
@@ -213,7 +214,7 @@ def _critical_value(sample: Sample, metric: Metric, confidence: Confidence) -> f
     """Student's t where a standard error is doubtful, and otherwise the normal quantile."""
     if sample.clusters is None and not (takes_maximum(metric) or takes_magnitudes(metric)):
         return confidence.z
-    return student.quantile(confidence.z, sample.rarer_units() - 1)
+    return student.quantile(confidence.z, sample.freedom_of(metric))
 
 
 def _finished(

@@ -37,7 +37,7 @@ def estimate_linked(
     """
     estimates = estimate_in_full(block, metrics, confidence, plain)
     with np.errstate(all="ignore"):
-        freedom = {f"{m.name}_freedom": estimates.sample.units_of(m) - 1 for m in metrics}
+        freedom = {f"{m.name}_freedom": estimates.sample.freedom_of(m) for m in metrics}
     yield estimates.table.with_columns(**freedom).with_row_index("group")
     if estimates.cluster_totals is None:
         return

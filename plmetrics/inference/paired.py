@@ -1,7 +1,7 @@
 """Testing the difference between two models that score the same rows."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from plmetrics.inference.influence import influence_values, interval_terms
 from plmetrics.inference.log_odds import LogOdds
 from plmetrics.inference.settings import Confidence
 from plmetrics.inference.sizes import Sample
-from plmetrics.inference.variances import Moments, by_class, by_cluster, moments, unbiased
+from plmetrics.inference.variances import Moments, by_class, by_cluster, unbiased
 from plmetrics.inputs.rows import MODEL_COLUMNS
 from plmetrics.metrics.definition import Metric, Row
 from plmetrics.metrics.ranking import PrecisionInfluence
@@ -44,6 +44,25 @@ class _Spread(NamedTuple):
     freedom_by_outliers: Floats | float = student.NORMAL  # By how few of them make most of it.
 
 
+@dataclass(frozen=True)
+class _Evidence:
+    """All that the standard errors of a block's differences are made from."""
+
+    sample: Sample
+    rows: Block
+    influence: Mapping[str, pl.Expr]  # Of the rows, on each difference that has a formula.
+    clustered: Mapping[str, Moments]  # The same, summed by cluster.
+    replicates: Mapping[str, Floats]  # Of each other difference.
+
+    def spread(self, metric: Metric, suffix: str = "") -> _Spread:
+        name = metric.name + suffix
+        if name in self.replicates:
+            return _by_resampling(self.sample, metric, self.replicates[name])
+        if name in self.clustered:
+            return _by_cluster(self.sample, metric, self.clustered[name])
+        return _by_row(self.sample, metric, *by_class(self.rows, self.influence[name]))
+
+
 def differences(
     block: Block, metrics: list[Metric], confidence: Confidence, margin: float = 0.0
 ) -> Iterator[pl.DataFrame]:
@@ -54,46 +73,52 @@ def differences(
     sample, values, rows, of_model = _measure_side(block, metrics, confidence, MODEL)
     _, baseline_values, rows, of_baseline = _measure_side(rows, metrics, confidence, BASELINE)
     pairs = {
-        m.name: (values[m.name].to_numpy(), baseline_values[m.name].to_numpy()) for m in metrics
+        name: (values[name].to_numpy(), baseline_values[name].to_numpy()) for name in values.columns
     }
-    influence = {name: of_model[name] - of_baseline[name] for name in of_model}
 
+    influence, log_odds = {}, {}
     with np.errstate(all="ignore"):
-        scales = {
-            metric.name: LogOdds(*pairs[metric.name], sample.rows("P"))
-            for metric in confidence.by_formula(metrics)
-            if isinstance(metric.formula.uncertainty, PrecisionInfluence)
-            and confidence.method != "wald"
-        }
-        for name, scale in scales.items():
-            influence[name + _LOG_ODDS] = scale.influence(of_model[name], of_baseline[name])
+        for metric in confidence.by_formula(metrics):
+            name, is_skewed = (
+                metric.name,
+                isinstance(metric.formula.uncertainty, PrecisionInfluence),
+            )
+            influence[name] = of_model[name] - of_baseline[name]
+            if is_skewed and confidence.method != "wald":
+                log_odds[name] = odds = LogOdds(*pairs[name], sample.rows("P"))
+                influence[name + _LOG_ODDS] = odds.influence(of_model[name], of_baseline[name])
+
         clustered: dict[str, Moments] = {}
         if confidence.clustered:
             sample, _, clustered = by_cluster(sample.measured, rows, metrics, influence)
         resampled = confidence.resampled(metrics)
-        drawn = bootstrap.resample_together(block, [MODEL, BASELINE], resampled, confidence)
-
-    def spread_of(metric: Metric, name: str) -> _Spread:
-        if metric in resampled:
-            return _by_resampling(sample, metric, drawn[0][name] - drawn[1][name])
-        if confidence.clustered:
-            return _by_cluster(sample, metric, clustered[name])
-        return _by_row(sample, metric, moments(rows, by_class(influence[name])))
+        model, baseline = bootstrap.resample_together(
+            block, [MODEL, BASELINE], resampled, confidence
+        )
+        replicates = {name: model[name] - baseline[name] for name in model}
+    evidence = _Evidence(sample, rows, influence, clustered, replicates)
 
     for metric in metrics:
         with np.errstate(all="ignore"):
-            spread = spread_of(metric, metric.name)
-            se = np.where(sample.has_spread(metric), spread.se, np.nan)
-            freedom, null_se = np.minimum(spread.freedom, spread.freedom_by_outliers), None
-            if metric.name in scales:
-                spread = spread_of(metric, metric.name + _LOG_ODDS)
-                freedom, null_se = sample.rarer_units() - 1, scales[metric.name].null_se(spread.se)
-                # The log odds allow for the skew that outlying rows cause, but not for clusters.
-                if confidence.clustered:
-                    freedom = np.minimum(freedom, spread.freedom_by_outliers)
+            se, freedom, null_se = _errors(evidence, metric, log_odds.get(metric.name))
             low, high = sample.bounds_of(metric)
             test = t_test(*pairs[metric.name], se, freedom, high - low, confidence, margin, null_se)
         yield pl.DataFrame(sample.size_columns() | test, nan_to_null=True)
+
+
+def _errors(
+    evidence: _Evidence, metric: Metric, log_odds: LogOdds | None
+) -> tuple[Floats, Floats, Floats | None]:
+    """The `se`, `freedom` and `null_se` of `t_test`."""
+    sample, spread = evidence.sample, evidence.spread(metric)
+    se = np.where(sample.has_spread(metric), spread.se, np.nan)
+    if log_odds is None:
+        return se, np.minimum(spread.freedom, spread.freedom_by_outliers), None
+    spread, freedom = evidence.spread(metric, _LOG_ODDS), sample.freedom_of(metric)
+    # The log odds allow for the skew that outlying rows cause, but not for that of clusters.
+    if sample.clusters is not None:
+        freedom = np.minimum(freedom, spread.freedom_by_outliers)
+    return se, freedom, log_odds.null_se(spread.se)
 
 
 def _measure_side(
@@ -119,18 +144,21 @@ def _measure_side(
     return Sample(replace(measured, ranking=None)), values, swapped, influence
 
 
-def _by_row(sample: Sample, metric: Metric, classes: dict[str, Moments]) -> _Spread:
+def _by_row(
+    sample: Sample, metric: Metric, squares: Mapping[str, Floats], fourth: Floats
+) -> _Spread:
     parts = []
-    for name, powers in classes.items():
+    for name in "PN":
         # A ranking metric's influence values are centred within each class.
         centred_over = sample.rows(name) if metric.kind == "ranking" else sample.rows("P", "N")
-        parts.append((unbiased(powers.second, centred_over), sample.rows(name) - 1))
-    pooled = Moments(parts[0][0] + parts[1][0], classes["P"].fourth + classes["N"].fourth)
+        parts.append((unbiased(squares[name], centred_over), sample.rows(name) - 1))
+    pooled = Moments(parts[0][0] + parts[1][0], fourth)
     return _Spread(np.sqrt(pooled.second), student.pooled_freedom(*parts), pooled.freedom)
 
 
 def _by_cluster(sample: Sample, metric: Metric, powers: Moments) -> _Spread:
-    clusters = sample.units_of(metric)
+    # The model's rate may rest on a single cluster, where the baseline's has many.
+    clusters = np.maximum(sample.units_of(metric), 2)
     return _Spread(np.sqrt(unbiased(powers.second, clusters)), clusters - 1, powers.freedom)
 
 

@@ -10,6 +10,8 @@ from plmetrics.inference.clusters import ClusterSums
 from plmetrics.inference.formulas import effective_rows, several
 from plmetrics.metrics.definition import Metric, Rate
 
+_LEAST_FREEDOM = 4
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -43,6 +45,14 @@ class Sample:
         if isinstance(uncertainty, Rate):
             return self.units(*(cell.name for cell in uncertainty.hits + uncertainty.misses))
         return self.units("P", "N") if metric.kind == "probability" else self.rarer_units()
+
+    def freedom_of(self, metric: Metric) -> Floats:
+        """The degrees of freedom of a metric's standard error."""
+        if metric.kind == "ranking" or isinstance(metric.formula.uncertainty, Rate):
+            return self.units_of(metric) - 1
+        # The rarer class makes most of the variance, but the other says something of it too.
+        least = np.minimum(self.units("P", "N") - 1, _LEAST_FREEDOM)
+        return np.maximum(self.rarer_units() - 1, least)
 
     def has_spread(self, metric: Metric) -> Bools:
         """Whether a group has units enough to estimate a metric's variance from them."""

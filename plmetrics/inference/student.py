@@ -11,7 +11,6 @@ from plmetrics.execution.arrays import Floats
 
 # So many degrees of freedom that t is the normal distribution.
 NORMAL = 1e18
-_ITERATIONS = 12
 
 
 def quantile(z: float, freedom: Floats) -> Floats:
@@ -19,7 +18,9 @@ def quantile(z: float, freedom: Floats) -> Floats:
     freedom = np.clip(freedom, 1, NORMAL)
     # Invert `normal_deviate`. The correction changes slowly, so that iterating converges.
     first_order = np.full_like(freedom, z * z)
-    for _ in range(_ITERATIONS):
+    # Each round gains about one digit at 1 degree of freedom, and seven at 1,000.
+    rounds = 12 if (freedom < 30).any() else 3
+    for _ in range(rounds):
         first_order = (z / _correction(first_order, freedom)) ** 2
     t: Floats = np.sqrt(freedom * np.expm1(first_order / (freedom - 0.5)))
     return t

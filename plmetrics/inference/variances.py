@@ -10,6 +10,7 @@ from plmetrics.counts.blocks import Block
 from plmetrics.counts.measure import Measured
 from plmetrics.counts.ranking import squares
 from plmetrics.counts.totals import ROW, sum_rows, weighted
+from plmetrics.execution import queries
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference.clusters import ClusterSums, cell_values, sum_by_cluster
 from plmetrics.inference.formulas import effective_rows
@@ -43,12 +44,32 @@ def moments(
         return moments(sum_by_cluster(block, influence), {name: pl.col(name) for name in influence})
     powers = {}
     for name, value in influence.items():
-        second = weighted(value.pow(2), block.weights)
-        # A row with a frequency weight is many rows, and one with a sampling weight is still one.
-        fourth = second * (value.pow(2) if block.weighting.frequency else second)
+        second, fourth = _powers(block, value)
         powers |= {f"second:{name}": second, f"fourth:{name}": fourth}
     sums = sum_rows(block, powers) if powers else {}
     return {name: Moments(sums[f"second:{name}"], sums[f"fourth:{name}"]) for name in influence}
+
+
+def _powers(block: Block, influence: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    second = weighted(influence.pow(2), block.weights)
+    # A row with a frequency weight is many rows, and one with a sampling weight is still one.
+    return second, second * (influence.pow(2) if block.weighting.frequency else second)
+
+
+def sums_of_squares(block: Block, influence: Mapping[str, pl.Expr]) -> dict[str, Floats]:
+    """The `second` of the rows' `moments` alone."""
+    squared = {name: _powers(block, value)[0] for name, value in influence.items()}
+    return sum_rows(block, squared) if squared else {}
+
+
+def by_class(block: Block, influence: pl.Expr) -> tuple[dict[str, Floats], Floats]:
+    """The `second` of the rows' `moments` for each class, `P` and `N`, and the `fourth` of both."""
+    rows = block.map(
+        lambda chunk: chunk.hstack(queries.select(chunk, [influence.alias("influence")]))
+    )
+    second, fourth = _powers(block, pl.col("influence"))
+    sums = sum_rows(rows, {"P": second * ROW.label, "N": second * ~ROW.label, "fourth": fourth})
+    return {"P": sums["P"], "N": sums["N"]}, sums["fourth"]
 
 
 def by_cluster(
@@ -62,11 +83,6 @@ def by_cluster(
     totals = sum_by_cluster(rows, cells | {f"influence:{m}": x for m, x in influence.items()})
     powers = moments(totals, {name: pl.col(f"influence:{name}") for name in influence})
     return Sample(measured, ClusterSums.of(totals, cells)), totals, powers
-
-
-def by_class(influence: pl.Expr) -> dict[str, pl.Expr]:
-    """The influence values of the positives and of the negatives, with 0 for the other rows."""
-    return {"P": influence * ROW.label, "N": influence * ~ROW.label}
 
 
 def unbiased(sum_of_squares: Floats, units: Floats) -> Floats:
