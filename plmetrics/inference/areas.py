@@ -80,7 +80,8 @@ def _variance_ratio(
     """The measured variance over the prior's, shrunk towards the `expected` ratio on few `rows`."""
     is_inside = value * (1 - value) > 1e-12
     ratio = np.nan_to_num(np.where(is_inside, variance / prior_variance, expected), nan=expected)
-    return (rows * ratio + _PRIOR_ROWS * expected) / (rows + _PRIOR_ROWS)
+    shrunk: Floats = (rows * ratio + _PRIOR_ROWS * expected) / (rows + _PRIOR_ROWS)
+    return shrunk
 
 
 def _bounds(

@@ -44,7 +44,8 @@ def _slots(hashes: Keys, attempt: int = 0) -> tuple[Ints, int]:
         table[slots[span]] = hashes[span]
 
     def find_displaced(span: slice) -> Array:
-        return np.flatnonzero(table.take(slots[span], mode="clip") != hashes[span]) + span.start
+        is_displaced = table.take(slots[span], mode="clip") != hashes[span]
+        return np.flatnonzero(is_displaced) + int(span.start)
 
     in_spans(len(hashes), write)
     displaced = np.concatenate([np.empty(0, np.intp), *in_spans(len(hashes), find_displaced)])

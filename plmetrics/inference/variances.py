@@ -42,7 +42,7 @@ def moments(
     """Sum powers of the rows' influence values, or of each cluster's total, over each group."""
     if clustered:
         return moments(sum_by_cluster(block, influence), {name: pl.col(name) for name in influence})
-    powers = {}
+    powers: dict[str, pl.Expr] = {}
     for name, value in influence.items():
         second, fourth = _powers(block, value)
         powers |= {f"second:{name}": second, f"fourth:{name}": fourth}

@@ -77,7 +77,7 @@ def _hashed(ids: Keys, numbers: range) -> Ints:
 
 @lru_cache(maxsize=16)
 def _multipliers(numbers: range) -> Keys:
-    return mix(np.array(numbers)) | 1
+    return mix(np.array(numbers)) | np.uint64(1)
 
 
 class Units:
@@ -94,7 +94,7 @@ class Units:
         distribution = np.minimum(np.floor(rows * _STEPS_PER_ROW + 0.500001), _NORMAL)
         distribution[(distribution == 0) & (weight > 0)] = 1
         is_normal = distribution == _NORMAL
-        self._ids = ids | 1
+        self._ids = ids | np.uint64(1)
         self._offsets = distribution.astype(np.int64) << _BITS
         self._is_weightless = not weight.any()
         self._is_not_one_row = distribution != _STEPS_PER_ROW

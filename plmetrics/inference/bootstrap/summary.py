@@ -10,7 +10,8 @@ from plmetrics.execution.arrays import Floats, Ints
 
 
 def _defined(replicates: Floats) -> Ints:
-    return np.count_nonzero(~np.isnan(replicates), axis=0)
+    count: Ints = np.count_nonzero(~np.isnan(replicates), axis=0)
+    return count
 
 
 def deviations(replicates: Floats) -> Floats:
