@@ -15,6 +15,7 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.totals import sum_rows, weighted
+from plmetrics.execution import interrupts
 from plmetrics.execution.arrays import Floats, Ints
 from plmetrics.execution.sums import binned_sums
 from plmetrics.inputs.values import Weighting
@@ -90,6 +91,7 @@ def _count_chunk(
     outcome = rows["outcome"].to_numpy()
 
     def count(grouping: Grouping) -> Floats:
+        interrupts.check()
         digits = [*(axis.codes(rows) for axis in grouping.axes), outcome]
         shape = (*grouping.shape, outcomes)
         narrow = np.min_scalar_type(math.prod(shape))
