@@ -61,12 +61,13 @@ def _weighted_mean(chosen: pl.Expr) -> pl.Expr:
 
 def _with_variances(periods: pl.LazyFrame, period: str) -> pl.LazyFrame:
     """Keep each period's `value`, with its `sampling` variance and its whole `variance`."""
-    # A small period may have no standard error, or by luck a tiny one. So none is taken to be more
-    # precise than is usual for its size, which the rarer class decides.
+    # A period's standard error moves with its value, and would give bad periods too little say. So
+    # each gets the variance that is usual for its size, which the rarer class decides, unless it
+    # has over twice as much, as heavy weights can make it.
     positives, negatives = pl.col("positives") + 1, pl.col("n") - pl.col("positives") + 1
     smallness, measured = 1 / positives + 1 / negatives, ESTIMATE.se.pow(2)
     usual = (measured / smallness).mean().over("series") * smallness
-    sampling = pl.max_horizontal(measured, usual, _LEAST_VARIANCE)
+    sampling = pl.max_horizontal(usual, measured / 2, _LEAST_VARIANCE)
     periods = periods.select("series", period, "value", sampling=sampling, measured=measured)
     between = variance_from_steps(_VALUE, pl.col("sampling")).over("series")
     return periods.with_columns(variance=pl.col("sampling") + between)
