@@ -20,15 +20,9 @@ from tests.differential.cases import MODELS, Case
 from tests.support import assert_same, scored, small_parts, two_passes
 
 FIRST_ROUND = int(os.environ.get("DIFFERENTIAL_FIRST", 0))
-ROUNDS = range(FIRST_ROUND, FIRST_ROUND + int(os.environ.get("DIFFERENTIAL_ROUNDS", 2)))
-# Each call of each round has a seed of its own, so that two rounds go through every dtype.
-SEEDED_CALLS = [
-    pytest.param(make_call, seed, id=f"{make_call.__name__}-{seed}")
-    for seed, (_, make_call) in enumerate(
-        product(ROUNDS, verbs.CALLS), FIRST_ROUND * len(verbs.CALLS)
-    )
-]
-EXPRESSION_SEEDS = range(7 * ROUNDS.start, 7 * ROUNDS.stop)
+ROUNDS = range(FIRST_ROUND, FIRST_ROUND + int(os.environ.get("DIFFERENTIAL_ROUNDS", 3)))
+ROUTES = ("two passes", "partitions", "Dask")
+EXPRESSION_SEEDS = range(5 * ROUNDS.start, 5 * ROUNDS.stop)
 # Intervals come of iteration and of differences between sums, which magnify rounding.
 TOLERANCE = 1e-9
 
@@ -56,24 +50,34 @@ def as_files(rows, folder):
     return folder
 
 
-@pytest.mark.parametrize(("make_call", "seed"), SEEDED_CALLS)
-def test_every_route_gives_the_table_of_brute_force(make_call, seed, client, tmp_path):
+def seeded_calls():
+    """Each verb once a round, with a new seed. In three rounds it has taken every route."""
+    for number, (position, make_call) in product(ROUNDS, enumerate(verbs.CALLS)):
+        seed, route = (
+            number * len(verbs.CALLS) + position,
+            ROUTES[(number + position) % len(ROUTES)],
+        )
+        yield pytest.param(make_call, seed, route, id=f"{make_call.__name__}-{seed}-{route}")
+
+
+@pytest.mark.parametrize(("make_call", "seed", "route"), list(seeded_calls()))
+def test_every_route_gives_the_table_of_brute_force(make_call, seed, route, request, tmp_path):
     case = Case(seed, verbs.CALLS[make_call])
     call = make_call(case)
     print(case, call.keywords)
-    verb = partial(call.verb, **case.keywords(), **call.keywords)
-    rows = case.rows()
+    verb, rows = partial(call.verb, **case.keywords() | call.keywords), case.rows()
     in_memory = verb(rows)
-    assert_expected(in_memory, call.expected, case)
+    assert_expected(in_memory, call.expected_for(in_memory), case)
 
-    files = as_files(rows, tmp_path / "rows")
     shuffled = rows.sample(fraction=1, shuffle=True, seed=seed)
-    with small_parts(rows.height * 2 // 3), two_passes(True):
-        assert_same(verb(shuffled.lazy()), in_memory, TOLERANCE)
-    # Small groups are partitioned by group, large ones by score, and very many by ranges of keys.
-    with small_parts(rows.height * 2 // 5), two_passes(False):
-        assert_same(verb(files), in_memory, TOLERANCE)
-    assert_same(verb(files, executor=client), in_memory, TOLERANCE)
+    source = shuffled.lazy() if seed % 4 == 0 else as_files(rows, tmp_path / "rows")
+    if route == "Dask":
+        table = verb(source, executor=request.getfixturevalue("client")).collect()
+    else:
+        # Small groups are partitioned by group, large ones by score, and very many by key ranges.
+        with small_parts(rows.height * 2 // 5), two_passes(route == "two passes"):
+            table = verb(source).collect()
+    assert_same(table, in_memory, TOLERANCE)
 
 
 def without_iteration(metrics):

@@ -93,7 +93,7 @@ def compare(
         >>> df = pl.DataFrame(
         ...     {"y": [1, 1, 1, 0, 0, 0], "old": [6, 3, 2, 5, 4, 1], "new": [6, 5, 3, 4, 2, 1]}
         ... )
-        >>> table = plm.compare(df, label="y", scores=["old", "new"])
+        >>> table = plm.compare(df, "y", ["old", "new"], ci_method="wald")
         >>> table.select("model", pl.col("difference", "p_value").round(3), "verdict").row(0)
         ('new', 0.333, 0.221, 'inconclusive')
     """

@@ -24,7 +24,11 @@ from tests.support import METRICS
 class Call:
     verb: Callable
     keywords: dict
-    expected: list
+    # The rows, or for a verb that chooses its rows, a function of the table that gives them.
+    expected: list | Callable
+
+    def expected_for(self, table):
+        return self.expected(table) if callable(self.expected) else self.expected
 
 
 def some_metrics(case, count, *, counts=True):
@@ -187,6 +191,35 @@ def monitor(case):
     return Call(plm.monitor, keywords | some_intervals(case), expected)
 
 
+def average(case):
+    metrics, expected = some_metrics(case, 1), []
+    for codes, rows in case.segments(case.by):
+        for model in MODELS:
+            samples = [case.sample(site, model) for _, site in case.segments(["site"], rows)]
+            means = {}
+            for metric in metrics:
+                values = [x for sample in samples if (x := value(metric, sample)) is not None]
+                means[metric] = oracles.ratio(sum(values), len(values))
+            expected.append(codes | {"model": model} | means)
+    keywords = {"metrics": metrics, "threshold": case.threshold, "ci": 0.9}
+    keywords |= {"by": [*case.keywords()["by"], "site"], "average_over": "site"}
+    return Call(plm.evaluate, keywords, expected)
+
+
+def weak_slices(case):
+    def expected(table):
+        """Whatever slices are found, each condition selects the rows that its figures are of."""
+        rows = []
+        for model, condition in table.select("model", "condition").iter_rows():
+            sample = case.sample(case.frame.filter(pl.sql_expr(condition))["id"].to_list(), model)
+            rows.append({"n": sample.n, "value": value("roc_auc", sample)})
+        return rows
+
+    # At so low a level, even chance gives findings.
+    keywords = {"features": ["site", "day", "id"], "bins": 3, "min_positives": 3, "ci": 0.01}
+    return Call(plm.weak_slices, keywords | {"by": ["model"] if case.is_long else []}, expected)
+
+
 # Each way to make a call, with the scores that it takes.
 CALLS = {
     evaluate: dtypes.SCORES,
@@ -200,4 +233,6 @@ CALLS = {
     compare: dtypes.SCORES,
     across: dtypes.SCORES,
     monitor: dtypes.SCORES,
+    average: dtypes.SCORES,
+    weak_slices: dtypes.SCORES,
 }

@@ -26,7 +26,7 @@ def compare_long(long, **options):
 
 def test_a_paired_test_of_six_rows():
     df = pl.DataFrame({"y": [1, 1, 1, 0, 0, 0], "a": [6, 5, 3, 4, 2, 1], "b": [6, 3, 2, 5, 4, 1]})
-    row = compare(df, baseline="b").row(0, named=True)
+    row = compare(df, baseline="b", ci_method="wald").row(0, named=True)
     assert (row["model"], row["baseline"], row["verdict"]) == ("a", "b", "inconclusive")
     assert (row["difference"], row["se"] ** 2) == pytest.approx((1 / 3, 2 / 27))
     assert row["p_value"] == pytest.approx(0.220671, abs=5e-7)
@@ -35,11 +35,11 @@ def test_a_paired_test_of_six_rows():
 @pytest.mark.parametrize("digits", [None, 1, 0])
 def test_roc_auc_has_delongs_paired_test(digits):
     df = scored(digits=digits)
-    table = compare(df, scores=["a", "b", "c"], by="g", ci=0.9)
+    table = compare(df, scores=["a", "b", "c"], by="g", ci=0.9, ci_method="wald")
     assert table.height == 8
     for row in table.iter_rows(named=True):
-        own, contrast = df.filter(g=row["g"]), np.array([1, -1])
-        se = (contrast @ oracles.delong(own["y"], own[row["model"]], own["a"]) @ contrast) ** 0.5
+        rows, contrast = df.filter(g=row["g"]), np.array([1, -1])
+        se = (contrast @ oracles.delong(rows["y"], rows[row["model"]], rows["a"]) @ contrast) ** 0.5
         assert row["se"] == pytest.approx(se)
         assert row["p_value"] == pytest.approx(2 * stats.norm.sf(abs(row["difference"]) / se))
         bounds = stats.norm.interval(0.9, row["difference"], se)
