@@ -215,13 +215,6 @@ JOBS = [
         6,
     ),
     cost(
-        "report: 3 models, 20 segments",
-        replace(AUDITED, models=3, groups=20),
-        partial(tools.report, drawn=True),
-        {"its tables": partial(tools.report, drawn=False)},
-        2,
-    ),
-    cost(
         "the sample from the shell",
         Data(1),
         partial(tools.python, arguments=SHELL),

@@ -24,7 +24,7 @@ import plmetrics
 from benchmarks.jobs import JOBS
 
 TIME_LIMIT = 600
-# A job is repeated for about so many seconds, and at least once unless it took longer than the next.
+# A job is repeated for about so many seconds, and at least once unless it takes very long.
 REPEAT_FOR, TOO_LONG_TO_REPEAT, MOST_REPEATS = 1.5, 10, 300
 # A peer is stopped once it cannot be the fastest. This margin, in seconds, is for its imports.
 IMPORT_TIME = 1.5

@@ -356,21 +356,3 @@ def by_race(source, data):
     import plmetrics as plm
 
     plm.evaluate(source, label="y", scores="s0", by="race")
-
-
-def report(source, data, *, drawn):
-    """A report, or only the tables behind it."""
-    import plmetrics as plm
-    from plmetrics.reporting.tables import gather
-
-    options = {
-        "label": "y",
-        "scores": data.names,
-        "by": data.by,
-        "sensitive": ["sex"],
-        "threshold": 0.5,
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        plm.report(source, f"{folder}/report.html", **options) if drawn else gather(
-            source, **options
-        )

@@ -85,10 +85,10 @@ def cumulative_sum(values: Floats, starts: Ints, *, integral: bool = False) -> F
 
 def _accumulate_integers(values: Array, starts: Ints, out: Array) -> None:
     """Whole numbers add exactly, so taking each run's total off the next item restarts the sum."""
-    out[:] = values
+    integers = values.astype(np.int64)  # These also add several times faster than floats.
     if len(starts) > 1:
-        out[starts[1:]] -= np.add.reduceat(values, starts)[:-1]
-    np.cumsum(out, out=out)
+        integers[starts[1:]] -= np.add.reduceat(integers, starts)[:-1]
+    out[:] = np.cumsum(integers, out=integers)
 
 
 def _accumulate_fractions(values: Floats, starts: Ints, out: Floats) -> None:
