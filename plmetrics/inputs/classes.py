@@ -36,7 +36,8 @@ def as_matrix(scores: pl.Series, name: str, width: int) -> pl.Series:
     """Turn any kind of column with `width` scores in each row into an Array."""
     dtype, score = scores.dtype, pl.first()
     if not vectors.is_vector(dtype):
-        return scores.to_frame().select(pl.concat_arr(score.struct.unnest())).to_series()
+        fields = scores.struct.unnest().cast(vectors.element_dtype(dtype))
+        return fields.select(pl.concat_arr(pl.all())).to_series()
     lengths = scores.to_frame().select(vectors.length(score, dtype)).to_series()
     if (lengths != width).any():
         raise InputError(

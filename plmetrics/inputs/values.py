@@ -134,6 +134,8 @@ def named_models(given: bool | str | Iterable[str] | None) -> bool | frozenset[s
         return frozenset([given])
     if isinstance(given, Iterable):
         return frozenset(map(model_name, given))
+    if isinstance(given, pl.Expr) or given not in (None, True, False):
+        raise InputError(f"`lower_is_positive` is {given}. Use True, or the names of some models.")
     return None if given is None else bool(given)
 
 
@@ -145,6 +147,8 @@ def column(name: str) -> pl.Expr:
 
 def as_threshold(value: Any, keyword: str = "threshold") -> float:
     """Turn any kind of number into a plain int or float."""
+    if isinstance(value, pl.Series | pl.DataFrame | pl.LazyFrame | pl.Expr):
+        raise InputError(f"`{keyword}` is a {type(value).__name__}. Use a number.")
     if isinstance(value, str) or not hasattr(value, "__float__") or math.isnan(value):
         raise InputError(f"`{keyword}` has the value {value!r}. Use a number.")
     return int(value) if hasattr(value, "__index__") else float(value)

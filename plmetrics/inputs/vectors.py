@@ -26,9 +26,9 @@ def element_dtype(dtype: pl.DataType) -> pl.DataType:
     """The dtype of one score of a column, which is the column's unless it holds several."""
     if is_spark_vector(dtype):
         return pl.Float64()
-    if isinstance(dtype, pl.Struct):
+    if isinstance(dtype, pl.Struct):  # The dtype that its fields have in common.
         fields = pl.LazyFrame(schema=dtype.to_schema())
-        return element_dtype(fields.select(pl.concat_arr(pl.all())).collect_schema().dtypes()[0])
+        return element_dtype(fields.select(pl.concat_list(pl.all())).collect_schema().dtypes()[0])
     if isinstance(dtype, pl.List | pl.Array):
         return pl.Series(dtype=dtype.inner).dtype
     return dtype

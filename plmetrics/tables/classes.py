@@ -26,7 +26,7 @@ def classes_of(rules: Rules, given: Classes, layout: Layout, source: Source) -> 
 
     if isinstance(given, bool):
         names = _field_names(dtypes[0]) or list(range(_width(layout, source)))
-    elif isinstance(given, str) or not hasattr(given, "__iter__"):
+    elif isinstance(given, str | set | frozenset) or not hasattr(given, "__iter__"):
         raise InputError(f"`classes` is {given!r}. List the classes in the order of their scores.")
     else:
         names = list(islice(given, MOST_CLASSES + 1))
@@ -50,7 +50,7 @@ def _check_score_dtype(name: str, dtype: pl.DataType) -> None:
         raise InputError(
             f"The score column {name!r} has dtype {dtype}. With `classes`, each model is one List, "
             "Array or Struct with a score for each class. Gather columns with pl.struct('a', 'b'), "
-            "or in SQL with 'ARRAY[a, b] AS scores'."
+            "or in SQL with \"{'a': a, 'b': b} AS scores\"."
         )
     if isinstance(dtype, pl.Struct) and not vectors.is_spark_vector(dtype):
         elements = [pl.Series(dtype=field.dtype).dtype for field in dtype.fields]

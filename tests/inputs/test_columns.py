@@ -195,6 +195,7 @@ def test_a_selector_may_pick_a_name_that_looks_like_a_pattern(tmp_path):
         ({"slices": []}, "`slices` is empty"),
         ({"pos_label": "yes"}, "`pos_label` is 'yes', which is not a value of the column 'y'"),
         ({"pos_label": 0.5}, "`pos_label` is 0.5"),
+        ({"lower_is_positive": pl.col("s")}, "`lower_is_positive` is .*Use True, or the names"),
         ({"missing": "skip"}, "`missing` is 'skip'. Use one of 'raise', 'drop'"),
         ({"threshold": nan}, "`threshold` has the value nan"),
         ({"threshold": {"t": 0.5}}, "no entry for the model 's', only for 't'"),

@@ -45,6 +45,12 @@ def test_a_class_with_no_positives_is_skipped_and_counted():
     assert table["roc_auc_lower"][0] < table["roc_auc"][0] < table["roc_auc_upper"][0]
 
 
+def test_a_lazy_average_may_be_narrowed():
+    run = partial(over_classes, by="g", average="macro")
+    for name in ("n", "groups_excluded", "roc_auc"):
+        assert_same(run(DF.lazy()).filter(g="south").select(name), run(DF)[1:].select(name))
+
+
 def test_two_classes_have_the_binary_error_and_test():
     pairs = USERS.with_columns(pl.concat_arr(-pl.col(m), m).alias(m) for m in "ab")
     options = {"classes": True, "average": "macro", "ci_method": "wald"}

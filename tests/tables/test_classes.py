@@ -118,6 +118,12 @@ def test_a_struct_names_its_classes_and_text_names_any():
     assert_same(typed, evaluate(DF, label=pl.col("number").cast(float), classes=True))
 
 
+def test_the_fields_of_a_struct_may_differ_in_dtype():
+    fields = pl.struct(fox="w", cat="id", dog=pl.col("w").cast(pl.Float32))
+    table = evaluate(DF, scores=fields, classes=True)
+    assert table["roc_auc"][1] == pytest.approx(sk.roc_auc_score(DF["y"] == "cat", DF["id"]))
+
+
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Int64])
 def test_with_no_threshold_a_row_is_selected_for_its_best_class(dtype):
     rows = DF.with_columns((pl.col("a") * 10).cast(pl.Array(dtype, 3)))
@@ -168,6 +174,7 @@ FLAG_LISTS = pl.concat_list(pl.col("number") == index for index in range(3)).cas
         ({"classes": NAMES[:2], "scores": pl.col("a").arr.to_list(), "label": pl.lit("cat")}, "3"),
         ({"classes": ["fox", "cat", "cat"]}, "Name each class once"),
         ({"classes": "fox"}, "List the classes"),
+        ({"classes": set(NAMES)}, "in the order of their scores"),
         ({"classes": range(10**9)}, "from 2 to 100,000"),
         ({"label": "number"}, "`classes` is 'fox', which is not a value of the column 'number'"),
         ({"label": FLAG_LISTS, "classes": True}, "look like a flag for each class"),

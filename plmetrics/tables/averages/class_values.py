@@ -14,6 +14,7 @@ from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence
 from plmetrics.inputs.rows import of_class
 from plmetrics.metrics import Metric
+from plmetrics.metrics.threshold import PREVALENCE
 from plmetrics.tables.averages.base import range_of, share_of
 from plmetrics.tables.models import class_block, in_turn
 from plmetrics.tables.options import Average
@@ -54,7 +55,7 @@ class ClassValues:
         """Measure one model."""
 
         def measured(block: Block, term: int) -> Iterator[pl.DataFrame]:
-            table, found = estimate(terms.block(block, term), metrics, confidence)
+            table, found = estimate(terms.block(block, term), metrics, confidence, [PREVALENCE])
             weights = {name: found.sums[name] for name in "PN"}
             yield table.with_columns(share=share_of(found, terms.average), **weights)
 
