@@ -38,10 +38,8 @@ class RankedRows:
         assert order.row_index is not None
         self._block, self._rows, self._row_index = block, rows, order.row_index
         self._label, self._tied = order.label, order.tied
-        self._positives, self._tied_to_next = (
-            np.flatnonzero(order.label),
-            np.flatnonzero(order.tied),
-        )
+        self._positives = np.flatnonzero(order.label)
+        self._tied_to_next = np.flatnonzero(order.tied)
         self.group_ends = order.group_ends
         self.group_starts = np.append(0, order.group_ends[:-1])
         # Where each group starts among the positives, and among the negatives.

@@ -7,7 +7,7 @@ along the curve as TP and FP do, and one ranking serves every threshold.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
@@ -15,22 +15,25 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.curve import CELLS
-from plmetrics.counts.measure import Measured, values_of
+from plmetrics.counts.measure import Measured
 from plmetrics.counts.table import SQUARED, Columns
 from plmetrics.counts.totals import sum_rows
 from plmetrics.execution import interrupts
 from plmetrics.execution.arrays import Floats
 from plmetrics.execution.sums import cumulative_sum, run_lengths
 from plmetrics.inference import intervals
+from plmetrics.inference.cell_metrics import (
+    BASIC_RATES,
+    delta_method_se,
+    from_basic_rates,
+    value_of,
+)
 from plmetrics.inference.clusters import ClusterSums
-from plmetrics.inference.estimates import estimate, with_shares
+from plmetrics.inference.estimates import estimate
 from plmetrics.inference.hashing import hash_values
-from plmetrics.inference.influence import gradient
 from plmetrics.inference.settings import SUFFIXES, Confidence, Interval
 from plmetrics.inference.sizes import Sample
-from plmetrics.inference.variances import unbiased
 from plmetrics.metrics.definition import Metric, Rate, Ratio
-from plmetrics.metrics.threshold import terms_from_cells
 
 # Sums over the clusters of products of their weights. Only `tp` and `fp` vary with the threshold.
 _PRODUCTS = ("tp*tp", "tp*fp", "fp*fp", "tp*P", "tp*N", "fp*P", "fp*N")
@@ -72,21 +75,24 @@ class Bands:
 
     def bounds(self, points: pl.DataFrame, metrics: Sequence[Metric]) -> pl.DataFrame:
         """The standard errors and bounds of some metrics, at points that have their `cutoff`."""
-        needed = with_shares(metrics)
-        points = points.with_columns(pl.col(CELLS).cast(pl.Float64))
-        points = points.with_columns(terms_from_cells(needed, pl.col("cutoff")))
-        sample = self._sample(points)
-        values = values_of(needed, points)
+        sample, cutoff, confidence = self._sample(points), points["cutoff"], self.confidence
 
+        @cache
         def value_and_interval(metric: Metric) -> tuple[Floats, Interval]:
-            value, uncertainty = values[metric.name].to_numpy(), metric.formula.uncertainty
+            value = value_of(metric, sample.measured.sums, cutoff)
+            uncertainty = metric.formula.uncertainty
             if isinstance(uncertainty, Rate):
-                return value, intervals.of_rate(sample, metric, value, self.confidence)
-            se = _delta_method_se(sample, metric, points)
-            if not isinstance(uncertainty, Ratio):
-                return value, intervals.from_se(sample, metric, value, se, self.confidence)
-            shares = [*map(value_and_interval, (uncertainty.numerator, uncertainty.denominator))]
-            return value, intervals.of_ratio(sample, metric, value, se, self.confidence, shares)
+                return value, intervals.of_rate(sample, metric, value, confidence)
+            se = delta_method_se(sample, metric, cutoff)
+            if isinstance(uncertainty, Ratio):
+                shares = [
+                    *map(value_and_interval, (uncertainty.numerator, uncertainty.denominator))
+                ]
+                return value, intervals.of_ratio(sample, metric, value, se, confidence, shares)
+            if confidence.method == "wald":
+                return value, intervals.from_se(sample, metric, value, se, confidence)
+            rates = {rate.name: value_and_interval(rate) for rate in BASIC_RATES}
+            return value, from_basic_rates(sample, metric, cutoff, se, rates)
 
         columns = {} if sample.clusters is None else {"clusters": sample.clusters.count}
         with np.errstate(all="ignore"):
@@ -97,7 +103,7 @@ class Bands:
 
     def _sample(self, points: pl.DataFrame) -> Sample:
         """Make each point look like a group that was measured at that threshold."""
-        sums = {name: points[name].to_numpy() for name in (*CELLS, *self.summed)}
+        sums = {name: points[name].cast(pl.Float64).to_numpy() for name in (*CELLS, *self.summed)}
         sums |= {"P": sums["tp"] + sums["fn"], "N": sums["fp"] + sums["tn"]}
         group = points["group"].to_numpy()
         totals = {name: total[group] for name, total in self.totals.items()}
@@ -160,22 +166,6 @@ def _cluster_sums(sums: Columns, totals: Columns) -> ClusterSums:
 
     products = {(first, second): product(first, second) for first in CELLS for second in CELLS}
     return ClusterSums(totals["clusters"], {cell: sums[cell] for cell in CELLS}, products)
-
-
-def _delta_method_se(sample: Sample, metric: Metric, points: pl.DataFrame) -> Floats:
-    """The standard error of a smooth function of the cells, from its derivatives."""
-    by_sum = gradient(metric, {name: points[name].to_numpy() for name in metric.reads})
-    influence = {}
-    for cell in CELLS:
-        # What one row of this cell adds to each sum that the metric reads.
-        row = points.select("cutoff", *(pl.lit(float(name == cell)).alias(name) for name in CELLS))
-        row = row.with_columns(terms_from_cells([metric], pl.col("cutoff")))
-        influence[cell] = np.sum([by_sum[name] * row[name].to_numpy() for name in by_sum], axis=0)
-    if sample.clusters is None:
-        squares = np.sum([influence[c] ** 2 * sample.measured.squared(c) for c in CELLS], axis=0)
-    else:
-        squares = sample.clusters.sum_of_squares(influence)
-    return np.sqrt(unbiased(squares, sample.units("P", "N")))
 
 
 def bootstrap_bounds(

@@ -10,7 +10,7 @@ from typing import Any
 
 from plmetrics.errors import InputError, ScratchError
 from plmetrics.execution import temporary
-from plmetrics.sources.paths import local_files
+from plmetrics.sources.listing import local_files
 from plmetrics.sources.source import input_paths
 
 

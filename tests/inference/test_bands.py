@@ -10,7 +10,7 @@ from tests.support import assert_same, scored, small_parts
 
 ROWS = scored(240, digits=2).with_columns(patient=pl.col("id") % 37, s="a")
 curves = partial(plm.curves, ROWS, "y", "s", ci=0.9)
-BY_FORMULA = ["recall", "fpr", "precision", "npv", "tp", "lift", "lr_positive", "net_benefit"]
+BY_FORMULA = ["recall", "fpr", "precision", "npv", "tp", "lift", "lr_positive"]
 DESIGNS = [
     {},
     {"weight": "w"},
@@ -53,10 +53,19 @@ def test_bounds_are_the_same_beyond_memory(points):
 
 @pytest.mark.parametrize("design", [{}, {"cluster": "patient"}])
 def test_the_delta_method_agrees_with_the_bootstrap(design):
-    at_half = partial(curves, thresholds=0.5, metrics=["f1", "mcc"], **design)
-    errors = ["f1_se", "mcc_se"]
-    resampled = at_half(ci_method="bootstrap")[errors].row(0)
-    assert at_half()[errors].row(0) == pytest.approx(resampled, rel=0.1)
+    at_half = partial(curves, thresholds=0.5, metrics=["f1", "mcc", "net_benefit"], **design)
+    by_formula, resampled = at_half(), at_half(ci_method="bootstrap")
+    for name in ("f1", "mcc", "net_benefit"):
+        se, bounds = f"{name}_se", [f"{name}_lower", f"{name}_upper"]
+        assert by_formula[se].item() == pytest.approx(resampled[se].item(), rel=0.1)
+        assert by_formula[bounds].row(0) == pytest.approx(resampled[bounds].row(0), abs=0.025)
+
+
+def test_bounds_allow_for_false_positives_that_a_sample_lacks():
+    df = pl.DataFrame({"y": [1] * 10 + [0] * 40, "s": [0.95] * 3 + [0.1] * 47})
+    point = plm.curves(df, "y", "s", thresholds=0.9, metrics="net_benefit", ci=0.95)
+    # Two false positives in such a sample, which is no rare event, would cost 2 * 9 / 50.
+    assert point["net_benefit_lower"].item() < 3 / 50 - 2 * 9 / 50
 
 
 def test_the_bootstrap_is_that_of_evaluate():
