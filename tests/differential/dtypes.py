@@ -46,7 +46,7 @@ SCORES = NUMBERS | {
     "Int64": _around(-(2**63) + 100, pl.Int64),
     "UInt64": _around(2**64 - 100, pl.UInt64),
     "Int128": _around(-(2**100), pl.Int128),
-    "UInt128": _around(2**127, pl.UInt128),
+    "UInt128": _around(2**126, pl.UInt128).append(pl.Series([2**128 - 1], dtype=pl.UInt128)),
 }
 
 _MIDNIGHTS = [datetime(2025, 3, day) for day in range(28, 32)]
