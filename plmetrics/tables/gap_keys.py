@@ -6,31 +6,32 @@ from plmetrics.errors import InputError
 from plmetrics.inputs.values import column
 
 
-def split_keys(table: pl.DataFrame) -> tuple[list[str], list[str]]:
+def _split_keys(table: pl.DataFrame) -> tuple[list[str], list[str]]:
     """The keys that no slice of a table names, and the others."""
     keys = [name for name in table.columns[: table.columns.index("model")] if name != "slice"]
-    slices = table["slice"].unique().to_list() if "slice" in table.columns else []
+    slices = table["slice"].unique().to_list()
 
     def is_sliced(key: str) -> bool:
         # A key of a slice that was filtered out of the table is left all null.
         unused = bool(slices) and table[key].null_count() == table.height
-        return unused or any(_names(name, key) for name in slices)
+        return unused or any(names_key(name, key) for name in slices)
 
     sliced = [key for key in keys if is_sliced(key)]
     return [key for key in keys if key not in sliced], sliced
 
 
-def _names(slice_name: str, key: str) -> bool:
+def names_key(slice_name: str, key: str) -> bool:
+    """Whether a key is one of those that a value of the `slice` column lists."""
     return f",{key}," in f",{slice_name},"
 
 
 def segment_keys(audit: pl.DataFrame, metrics: list[str]) -> list[str]:
     """The `by` keys of a table from `fairness`, of which some may be sensitive attributes too."""
-    by, sliced = split_keys(audit)
+    by, sliced = _split_keys(audit)
     slices = audit["slice"].unique().to_list()
     in_every_slice = []
     for key in sliced:
-        others = [name for name in slices if not _names(name, key)]
+        others = [name for name in slices if not names_key(name, key)]
         if not others:
             in_every_slice.append(key)
         elif audit[key].filter(audit["slice"].is_in(others)).is_not_null().any():
@@ -53,7 +54,7 @@ def segment_keys(audit: pl.DataFrame, metrics: list[str]) -> list[str]:
 
 
 def _has_one_attribute(slice_name: str, sliced: list[str], by: list[str]) -> bool:
-    return sum(_names(slice_name, key) and key not in by for key in sliced) == 1
+    return sum(names_key(slice_name, key) and key not in by for key in sliced) == 1
 
 
 def _agrees_with_comparisons(audit: pl.DataFrame, by: list[str], metrics: list[str]) -> bool:

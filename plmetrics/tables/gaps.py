@@ -10,9 +10,7 @@ from plmetrics.errors import InputError, check_count, unknown
 from plmetrics.execution.lazy import lazily
 from plmetrics.inputs.values import column
 from plmetrics.metrics import find_definition
-from plmetrics.tables.gap_keys import segment_keys, split_keys
-
-__all__ = ["fairness_gaps", "gap_metrics", "split_keys"]
+from plmetrics.tables.gap_keys import segment_keys
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
