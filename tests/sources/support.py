@@ -15,6 +15,15 @@ ROWS = pl.DataFrame(
         "g": ["a"] * 4 + ["b"] * 4,
     }
 )
+WRITERS = {
+    ".csv": pl.DataFrame.write_csv,
+    ".txt": pl.DataFrame.write_csv,
+    ".arrow": pl.DataFrame.write_ipc,
+    ".feather": pl.DataFrame.write_ipc,
+    ".json": pl.DataFrame.write_ndjson,
+    ".jsonl": pl.DataFrame.write_ndjson,
+    ".xlsx": pl.DataFrame.write_excel,
+}
 
 
 def evaluate(data, **options):
@@ -30,8 +39,7 @@ def write(folder, files):
         if isinstance(content, str | bytes):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         else:
-            kind = {".csv": "csv", ".arrow": "ipc", ".feather": "ipc"}.get(path.suffix, "parquet")
-            getattr(pl.DataFrame(content), f"write_{kind}")(path)
+            WRITERS.get(path.suffix, pl.DataFrame.write_parquet)(pl.DataFrame(content), path)
     return folder
 
 

@@ -68,7 +68,7 @@ def one(value, dtype=None):
 
 
 def drifting(folder, name, first, second):
-    rows = [{"y": [index], "s": [0.5], name: own} for index, own in enumerate((first, second))]
+    rows = [{"y": [index], "s": [0.5], name: value} for index, value in enumerate((first, second))]
     return write(folder, {"a.parquet": rows[0], "b.parquet": rows[1]})
 
 
@@ -86,7 +86,7 @@ def drifting(folder, name, first, second):
         (one(1), one(Decimal("1.01"))),
         (one(Decimal("0.10")), one(0.11)),
     ],
-    ids=lambda own: str(own.dtype),
+    ids=lambda column: str(column.dtype),
 )
 def test_scores_widen_without_loss(low, high, tmp_path):
     folder = drifting(tmp_path, "s", low, high)
@@ -97,6 +97,7 @@ def test_scores_widen_without_loss(low, high, tmp_path):
     ("first", "second", "dtype"),
     [
         (one("a", pl.Categorical), one("b", pl.Enum(["b"])), pl.String),
+        (one("a", pl.Categorical("region")), one("b"), pl.String),
         (one("a", pl.Enum(["a"])), one("b", pl.Enum(["b"])), pl.String),
         (one(1, pl.Int8), one(None), pl.Int8),
         (one(date(2024, 1, 1)), one(datetime(2024, 1, 1, 1)), pl.Datetime("us")),
@@ -108,7 +109,7 @@ def test_scores_widen_without_loss(low, high, tmp_path):
             pl.Datetime("us", "UTC"),
         ),
     ],
-    ids=lambda own: str(getattr(own, "dtype", "")),
+    ids=lambda column: str(getattr(column, "dtype", "")),
 )
 def test_keys_widen_and_stay_apart(first, second, dtype, tmp_path):
     result = evaluate(drifting(tmp_path, "k", first, second), by="k")

@@ -1,4 +1,4 @@
-"""Arrow and pandas tables."""
+"""Arrow and pandas tables, and dicts of arrays."""
 
 import duckdb
 import numpy as np
@@ -28,6 +28,13 @@ TABLES = {
     "objects": lambda: PANDAS.astype(object),
     "categories": lambda: PANDAS.astype({"y": pd.CategoricalDtype([1, 0]), "g": "category"}),
     "index": lambda: PANDAS[::-1].set_index(["g", "y"]),
+    "dict of lists": lambda: ROWS.to_dict(as_series=False) | {"unused": 1},
+    "dict of arrays": lambda: {name: ROWS[name].to_numpy() for name in ROWS.columns},
+    "dict of Series": lambda: {
+        "y": PANDAS["y"].set_axis(range(8, 0, -1)),
+        "s": ROWS["s"],
+        "g": TABLE["g"],
+    },
     "unused objects": lambda: PANDAS.assign(x=[1, "a", object(), None] * 2),
 }
 
@@ -72,6 +79,45 @@ def test_pandas_keys_with_nan_bins_and_numbers_for_names():
 
 
 @pytest.mark.parametrize(
+    ("key", "names"),
+    [
+        (
+            pd.PeriodIndex(["2025-10", "2025-03", None, "2025-03"] * 2, freq="M"),
+            ["2025-03", "2025-10", None],
+        ),
+        (pd.cut([100, 5] * 4, [0, 25, 90, 200]), ["(0, 25]", "(90, 200]"]),
+        (pd.IntervalIndex.from_tuples([(10, 20), (5, 10)] * 4), ["(5, 10]", "(10, 20]"]),
+        (pd.Categorical(["high", "low"] * 4, ["low", "high"], ordered=True), ["low", "high"]),
+        (pd.Categorical([1, 2] * 4, [2, 1], ordered=True), ["2", "1"]),
+        (pd.Categorical([10, 9] * 4, ordered=True), [9, 10]),
+    ],
+)
+def test_pandas_keys_keep_their_names_and_order(key, names):
+    for data in (PANDAS.assign(k=key), PANDAS.assign(k=key).set_index("k")):
+        assert evaluate(data, by="k")["k"].to_list() == names
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        np.column_stack([1 - ROWS["s"], ROWS["s"]]),
+        np.asfortranarray(np.column_stack([1 - ROWS["s"], ROWS["s"]])),
+        [[1 - score, score] for score in ROWS["s"]],
+        pd.DataFrame({"no": 1 - PANDAS["s"], "yes": PANDAS["s"]}),
+        ROWS["s"].to_numpy()[:, None],
+        [0, *ROWS["s"][1:]],
+    ],
+)
+def test_scores_as_models_return_them(scores):
+    assert_same(evaluate({"y": ROWS["y"], "s": scores}), evaluate(ROWS))
+
+
+def test_a_masked_value_is_missing():
+    scores = np.ma.masked_greater(ROWS["s"].to_numpy(), 0.8)
+    assert evaluate({"y": ROWS["y"], "s": scores}, missing="drop")["dropped"].item() == 1
+
+
+@pytest.mark.parametrize(
     ("data", "message"),
     [
         (PANDAS.assign(s=[1, "a"] * 4), "Cannot convert the column 's'.*one plain type"),
@@ -84,7 +130,7 @@ def test_pandas_keys_with_nan_bins_and_numbers_for_names():
         ([ROWS, ROWS], "`data` is a list"),
         (None, "`data` is a NoneType"),
     ],
-    ids=lambda own: own if isinstance(own, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_is_not_a_usable_table(data, message):
     with pytest.raises(plm.InputError, match=message):

@@ -1,5 +1,6 @@
 """What is read, when, and how often."""
 
+import itertools
 from contextlib import nullcontext
 
 import polars as pl
@@ -11,7 +12,7 @@ import plmetrics as plm
 from plmetrics.sources import reading, scans
 from plmetrics.sources.source import Filtered, Wanted, open_source
 from tests.sources.support import ROWS, evaluate, write
-from tests.support import assert_same, scored, small_parts
+from tests.support import assert_same, scored, small_parts, two_passes
 
 
 def damage(path, column, group=0):
@@ -141,12 +142,35 @@ def test_a_file_that_vanishes_is_named(extension, tmp_path):
         result.collect()
 
 
-def test_a_file_whose_dtype_changes_after_the_call_is_named(tmp_path):
-    write(tmp_path, {"a.parquet": ROWS.cast({"s": pl.Float32})})
-    result = plm.evaluate(tmp_path, label="y", scores="s")
-    write(tmp_path, {"a.parquet": ROWS})
-    with pytest.raises(plm.InputError, match=r"a.parquet"):
-        result.collect()
+@pytest.mark.parametrize("extension", ["parquet", "arrow", "csv", "jsonl", "xlsx"])
+def test_a_file_that_changes_after_the_call_is_named(extension, tmp_path, client):
+    path = write(tmp_path, {f"a.{extension}": ROWS}) / f"a.{extension}"
+    here = plm.evaluate(path, label="y", scores="s", by="g")
+    on_workers = plm.evaluate(path, label="y", scores="s", by="g", executor=client)
+    write(tmp_path, {path.name: ROWS.select("s", "y", "g")})
+    for result in (here, on_workers):
+        with pytest.raises(plm.InputError, match=f"a.{extension}' changed after the job began"):
+            result.collect()
+
+
+@pytest.mark.parametrize("reads", [1, 2, 4])
+def test_a_file_that_changes_between_passes_is_named(reads, tmp_path, monkeypatch):
+    df, count = scored(prevalence=0.03), itertools.count(1)
+    write(tmp_path, {"a.parquet": df[:300], "b.parquet": df[300:]})
+
+    def read_and_replace(*arguments, read=reading.Reader.read):
+        rows = read(*arguments)
+        if next(count) == reads:
+            write(tmp_path, {"a.parquet": df[:300].with_columns(-pl.col("a"))})
+        return rows
+
+    monkeypatch.setattr(reading.Reader, "read", read_and_replace)
+    with (
+        small_parts(400),
+        two_passes(True),
+        pytest.raises(plm.InputError, match="a.parquet' changed"),
+    ):
+        evaluate(tmp_path, scores="a", by="g")
 
 
 def test_a_lazy_frame_that_cannot_be_read_names_its_file(tmp_path):

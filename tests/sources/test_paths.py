@@ -69,6 +69,21 @@ def test_linked_folders_are_read_once(tmp_path):
     assert_same(evaluate(folder), evaluate(ROWS))
 
 
+@pytest.mark.parametrize("pattern", ["", "*", "**/*.parquet", "*/*.parquet"])
+def test_a_file_that_is_reached_twice_counts_once(pattern, tmp_path):
+    write(tmp_path, {"v=1/a.parquet": ROWS})
+    (tmp_path / "latest").symlink_to(tmp_path / "v=1")
+    (tmp_path / "v=1/0.parquet").symlink_to(tmp_path / "v=1/a.parquet")
+    assert evaluate(tmp_path / pattern, by="v").select("v", "n").rows() == [(1, 8)]
+
+
+def test_text_files_with_rows_are_read_and_notes_are_not(tmp_path):
+    notes = {"README.txt": "Scores, by day.\nAsk Kim, or Lee.", "run.json": '{"label": "y"}'}
+    write(tmp_path, {"a.csv": ROWS[:4], "b.txt": ROWS[4:], **notes})
+    assert_same(evaluate(tmp_path), evaluate(ROWS))
+    assert_same(evaluate(tmp_path / "b*.txt"), evaluate(ROWS[4:]))
+
+
 @pytest.mark.parametrize(
     ("files", "given", "message"),
     [
@@ -81,6 +96,9 @@ def test_linked_folders_are_read_once(tmp_path):
         ({"a.parquet": ROWS, "b.zip": "PK" * 20}, ".", "Cannot read .*b.zip"),
         ({"a.arrow": "ARROW1"}, ".", "Cannot read .*a.arrow"),
         ({"a.parquet": ROWS, "b.csv": ROWS}, ".", "different formats.*a.parquet.*b.csv"),
+        ({"a.parquet": ROWS, "b.txt": ROWS}, ".", "different formats.*a.parquet.*b.txt"),
+        ({"a.parquet": ROWS, "b.json": ROWS}, ".", "different formats.*a.parquet.*b.json"),
+        ({"a.csv": ROWS, "b.txt": "1,0.5,a\n0,0.2,a\n"}, ".", "b.txt' has no column"),
         ({"a.parquet": ROWS, "_delta_log/0.json": "{}"}, ".", "Cannot read the table"),
         ({"a.parquet": ROWS, "b.parquet": ROWS.drop("s")}, ".", "b.parquet' has no column 's'"),
     ],

@@ -32,13 +32,32 @@ FILES = {
     "text/g=b/0.csv": B,
     "escaped/g=a%3Ab/0.parquet": A,
     "escaped/g=c d/0.parquet": B,
+    "days/day=1/0.parquet": ROWS[:1],
+    "days/day=2/0.parquet": ROWS[1:4],
+    "days/day=2/_temporary/0.parquet": ROWS,
+    "mix/0.parquet": ROWS[:4],
+    "mix/deep/0.parquet": ROWS[4:],
+    "t[1]/0.parquet": ROWS[:2],
+    "t1/0.parquet": ROWS[2:],
+    "hollow/a.parquet": ROWS,
+    "hollow/b.parquet": "",
+    "stream/_spark_metadata/0": "v1",
+    "stream/k=1/0.parquet": ROWS,
+    "one.jsonl": ROWS,
+    "one.xlsx": ROWS,
     "broken/a.parquet": ROWS,
     "broken/b.parquet": "PAR1 and no more",
 }
 
 
 @pytest.fixture(scope="module")
-def store(tmp_path_factory):
+def folder(tmp_path_factory):
+    """FILES on disk."""
+    return write(tmp_path_factory.mktemp("bucket"), FILES)
+
+
+@pytest.fixture(scope="module")
+def store(folder):
     """A client and the options for a bucket `data` of FILES."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.upper().startswith("AWS_")]:
@@ -53,7 +72,8 @@ def store(tmp_path_factory):
         endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
         client = boto3.client("s3", "us-east-1", endpoint_url=endpoint, **SECRETS)
         client.create_bucket(Bucket="data")
-        folder = write(tmp_path_factory.mktemp("bucket"), FILES)
+        for marker in ("days/", "days/day=1/", "days/day=3/"):
+            client.put_object(Bucket="data", Key=marker)
         for name in FILES:
             client.put_object(Bucket="data", Key=name, Body=(folder / name).read_bytes())
         public = {"aws_endpoint_url": endpoint, "aws_region": "us-east-1", "aws_allow_http": "true"}
@@ -74,6 +94,8 @@ def assert_no_secret(error, *more):
         "one.parquet",
         "one.arrow",
         "one.csv",
+        "one.jsonl",
+        "one.xlsx",
         "v1.0.parquet",
         "v1.0.parquet/",
         "v1*/*/*.parquet",
@@ -83,6 +105,51 @@ def assert_no_secret(error, *more):
 def test_files_folders_and_globs(name, store):
     result = evaluate(f"s3://data/{name}", by="g", storage_options=store[1])
     assert_same(result, evaluate(ROWS, by="g"))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rows"),
+    [
+        ("days/day=*", 4),
+        ("days/day=[!1]/*.parquet", 3),
+        ("days/**/?.parquet", 4),
+        ("mix/*", 8),
+        ("mix/*.parquet", 4),
+        ("escaped/g=a%3Ab", 4),
+        ("escaped/g=a%3Ab/0.parquet", 4),
+        ("escaped/g=a%3Ab/*", 4),
+        ("t[1]", 2),
+    ],
+)
+def test_a_glob_means_the_same_on_disk(pattern, rows, store, folder):
+    result = evaluate(f"s3://data/{pattern}", storage_options=store[1])
+    assert result["n"].item() == rows
+    assert_same(result, evaluate(folder / pattern))
+
+
+def test_an_object_that_changes(store):
+    client, options = store
+    client.put_object(Bucket="data", Key="new.csv", Body=ROWS.write_csv())
+    result = plm.evaluate("s3://data/new.csv", label="y", scores="s", storage_options=options)
+    client.put_object(Bucket="data", Key="new.csv", Body=ROWS.reverse().write_csv())
+    with pytest.raises(plm.InputError, match=r"s3://data/new.csv' changed") as caught:
+        result.collect()
+    assert_no_secret(caught.value)
+
+
+def test_a_large_row_group_is_read_in_pieces(store, monkeypatch):
+    monkeypatch.setattr("plmetrics.sources.paging._HARMLESS_BYTES", 0)
+    monkeypatch.setattr("plmetrics.sources.loading._windows", None)
+    with small_parts(2):
+        assert_same(evaluate("s3://data/one.parquet", storage_options=store[1]), evaluate(ROWS))
+
+
+def test_a_delta_table(store):
+    for rows in (ROWS, ROWS[:4]):
+        rows.write_delta("s3://data/delta", mode="overwrite", storage_options=store[1])
+    assert_same(evaluate("s3://data/delta", storage_options=store[1]), evaluate(ROWS[:4]))
+    with pytest.raises(plm.InputError, match="a Delta table, 's3://data/delta'"):
+        evaluate("s3://data/delta/*.parquet", storage_options=store[1])
 
 
 def test_escaped_keys_filters_and_parts(store):
@@ -98,6 +165,8 @@ def test_escaped_keys_filters_and_parts(store):
         ("s3://data/absent.parquet", "s3://data/absent.parquet"),
         ("s3://data/z*.parquet", r"s3://data/z\*.parquet"),
         ("s3://absent/scores/", "s3://absent/scores"),
+        ("s3://data/hollow", "s3://data/hollow/b.parquet"),
+        ("s3://data/stream/k=1", "Spark streaming table, 's3://data/stream'"),
         ("s3://data/broken", "s3://data/broken/b.parquet"),
     ],
 )

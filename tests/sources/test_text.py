@@ -36,6 +36,14 @@ FORMS = {
     "booleans": ROWS.cast({"y": pl.Boolean}).write_csv().replace("true", "TRUE"),
     "float labels": ROWS.cast({"y": pl.Float64}).write_csv(float_scientific=True),
     "notes": ROWS.with_columns(pl.lit('a;b,"c"\nd').alias("x; or, z")).write_csv(),
+    "inches": CSV.replace("\n", ',27" wide\n'),
+    "Spark's escapes": CSV.replace("\n", ',"27\\" wide"\n'),
+    "an escape before a separator": CSV.replace("\n", ',"27\\", wide"\n').replace(
+        'g,"27\\", wide"', "g,x"
+    ),
+    "an escape at the end": CSV.replace("\n", ',"27\\""\n').replace('g,"27\\""', "g,x"),
+    "Windows paths": CSV.replace("\n", ',"C:\\data\\"\n'),
+    "Windows-1252": CSV.replace("\n", ",café\n").encode("cp1252"),
     "a comma in the header": SEMICOLONS.replace("\n", ";1\n").replace("g;1", "g;a, b"),
     "a header over two lines": ROWS.with_columns(pl.lit(1).alias("x\nz")).write_csv(),
 }
@@ -106,7 +114,7 @@ def test_a_filter_sees_typed_columns_and_goes_before_the_checks(tmp_path):
         assert_same(evaluate(Filtered(path, pl.sql_expr(condition))), evaluate(ROWS))
 
 
-@pytest.mark.parametrize("gap", ["", '""', "NA", "NaN", "null", "#N/A", "\\N"])
+@pytest.mark.parametrize("gap", ["", '""', "NA", "NaN", "null", "#N/A", "\\N", ".", "None"])
 def test_missing_values(gap, tmp_path):
     path = csv(tmp_path, f"{CSV}1,{gap},a\n{gap},0.5,a\n")
     with pytest.raises(plm.InputError, match="has missing values"):
@@ -114,6 +122,47 @@ def test_missing_values(gap, tmp_path):
     assert_same(
         evaluate(path, missing="drop"), evaluate(ROWS).with_columns(dropped=pl.lit(2, pl.Int64))
     )
+
+
+@pytest.mark.parametrize(
+    ("gap", "extension"), [("NA", "csv"), (".", "csv"), ("None", "csv"), ("#N/A", "xlsx")]
+)
+def test_a_missing_label_is_not_the_negative_class(gap, extension, tmp_path):
+    rows = ROWS.with_columns(y=pl.when(pl.col("y") == 1).then(pl.lit("yes")).otherwise(pl.lit(gap)))
+    result = evaluate(write(tmp_path, {f"a.{extension}": rows}), pos_label="yes", missing="drop")
+    assert result.select("n", "dropped", "roc_auc").row(0) == (4, 4, None)
+
+
+@pytest.mark.parametrize(("positive", "negative"), [("severe", "none"), ("NA", "EU")])
+def test_a_class_that_looks_missing(positive, negative, tmp_path):
+    rows = ROWS.with_columns(pl.col("y").replace_strict({1: positive, 0: negative}))
+    assert_same(evaluate(write(tmp_path, {"a.csv": rows}), pos_label=positive), evaluate(ROWS))
+
+
+@pytest.mark.parametrize("spellings", [("North", "north"), ("Zu\u0308rich", "Z\u00fcrich")])
+def test_two_spellings_of_a_segment_get_a_warning(spellings, tmp_path):
+    path = csv(tmp_path, "y,s,g\n" + f"0,0.5,{spellings[0]}\n" * 20 + f"1,0.5,{spellings[1]}\n")
+    with pytest.warns(UserWarning, match="'g' has both '{}' and '{}'".format(*spellings)) as caught:
+        assert evaluate(path, by="g")["n"].to_list() == [20, 1]
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("rows", [0, 100])
+def test_another_encoding_in_a_needed_column(rows, tmp_path):
+    path = csv(tmp_path, ("y,s,g\n" + "1,0.5,a\n" * rows + "1,0.5,é").encode("cp1252"))
+    with pytest.raises(plm.InputError, match=r"a.csv.*'g'.*Windows-1252. Save the file as UTF-8"):
+        evaluate(path, by="g")
+
+
+def test_a_bad_value_is_blamed_on_its_file(tmp_path):
+    files = {"a.csv": "y;s\n0;1\n", "b.csv": "y;s\n1;high\n", "c.csv": "y;s\n0;2\n"}
+    with pytest.raises(plm.InputError, match=r"b.csv.*'s' has the value 'high'"):
+        evaluate(write(tmp_path, files))
+
+
+def test_a_point_beside_decimal_commas_may_mark_thousands(tmp_path):
+    with pytest.raises(plm.InputError, match=r"'w' has the value '1.200'"):
+        evaluate(csv(tmp_path, "y;s;w\n0;0,5;30\n1;0,7;1.200\n"), weight="w")
 
 
 def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
@@ -139,7 +188,7 @@ def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
         ("y;s\n0;1\n1;1,234\n", "'s' has the value '1,234'"),
         ("y;s\n0;0,5\n0;0,7\n1;1.234\n", "'s' has the value '1.234'"),
     ],
-    ids=lambda own: str(own)[-20:],
+    ids=lambda value: str(value)[-20:],
 )
 def test_errors_name_the_file(text, message, tmp_path):
     with pytest.raises(plm.InputError, match=f"(?s)a.csv.*{message}"):

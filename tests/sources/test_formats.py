@@ -1,0 +1,125 @@
+"""JSON Lines, Excel and Arrow streams, and files that Polars would read too much of at once."""
+
+import gzip
+from datetime import datetime
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import pytest
+
+import plmetrics as plm
+from plmetrics.execution.runner import Runner
+from plmetrics.sources import formats, paging
+from plmetrics.sources.loading import load
+from plmetrics.sources.source import Wanted, open_source
+from tests.sources.support import ROWS, evaluate, write
+from tests.support import assert_same, scored, small_parts
+
+WRITERS = {
+    "a.jsonl": pl.DataFrame.write_ndjson,
+    "a.json": pl.DataFrame.write_ndjson,
+    "a.ndjson.gz": lambda df, path: path.write_bytes(gzip.compress(df.write_ndjson().encode())),
+    "a.xlsx": pl.DataFrame.write_excel,
+    "a.txt": lambda df, path: df.write_csv(path, separator="\t"),
+    "a.csv.zst": lambda df, path: path.write_bytes(pa.compress(df.write_csv().encode(), "zstd")),
+    "a.arrow": pl.DataFrame.write_ipc_stream,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_format_by_itself_and_in_partitions(name, tmp_path):
+    WRITERS[name](ROWS, tmp_path / name)
+    assert_same(evaluate(tmp_path / name, by="g"), evaluate(ROWS, by="g"))
+    for (key,), rows in ROWS.partition_by("g", as_dict=True, include_key=False).items():
+        (tmp_path / f"t/g={key}").mkdir(parents=True)
+        WRITERS[name](rows, tmp_path / f"t/g={key}" / name)
+    with small_parts(3):
+        assert_same(evaluate(tmp_path / "t", by="g"), evaluate(ROWS, by="g"))
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.xlsx", "a.arrow", "a.csv.gz"])
+def test_a_damaged_file_is_named(name, tmp_path):
+    with pytest.raises(plm.InputError, match=f"Cannot read '[^']*{name}'"):
+        evaluate(write(tmp_path, {name: "not what it says"}) / name)
+
+
+def test_json_lines_whose_fields_come_late(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "BLOCK_BYTES", 100)
+    text = '{"y": 0, "s": 1}\n' * 200 + '{"y": 1, "s": 1.5, "g": "a"}\n{"y": 0, "s": 1, "g": "a"}'
+    result = evaluate(write(tmp_path, {"a.jsonl": text}), by="g")
+    assert result.select("g", "n", "roc_auc").rows() == [("a", 2, 1), (None, 200, None)]
+
+
+@pytest.mark.parametrize("title_row", [0, 1])
+def test_a_sheet_with_a_title_and_capitals(title_row, tmp_path):
+    from xlsxwriter import Workbook
+
+    with Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write(title_row, 0, "Scores")
+        for index, row in enumerate([("Y", "S ", "G"), *ROWS.rows(), (1, "NA", "a")], 3):
+            sheet.write_row(index, 1, row)
+    result = evaluate(tmp_path, by="g", missing="drop")
+    assert_same(result.drop("dropped"), evaluate(ROWS, by="g"))
+    assert result["dropped"].to_list() == [1, 0]
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_spark_timestamps_beyond_the_range_of_nanoseconds(store_schema, tmp_path):
+    ends = [datetime(2999, 12, 31), datetime(9999, 12, 31)]
+    table = ROWS.with_columns(t=pl.Series(ends * 4)).to_arrow()
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
+    pq.write_table(table, tmp_path / "a.parquet", **options)
+    assert evaluate(tmp_path, by="t")["t"].to_list() == ends
+
+
+def test_nanoseconds_stay_apart(tmp_path):
+    write(
+        tmp_path, {"a.parquet": ROWS.with_columns(t=pl.Series([1, 2] * 4, dtype=pl.Datetime("ns")))}
+    )
+    assert evaluate(tmp_path, by="t")["n"].to_list() == [4, 4]
+
+
+def test_many_files_of_which_one_differs(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "_MANY_FILES", 2)
+    parts = [ROWS[:2], ROWS[2:4].cast({"g": pl.Enum(["a"])}), ROWS[4:6].cast({"s": pl.Float32})]
+    parts.append(ROWS[6:].with_columns(unused=pl.lit(1, pl.Int128)))
+    write(tmp_path, {f"{index}.parquet": part for index, part in enumerate(parts)})
+    with small_parts(3):
+        assert_same(evaluate(tmp_path, by="g"), evaluate(ROWS, by="g"))
+
+
+def chunks_of(data, names, rows):
+    source = open_source(data, Wanted([pl.col(name) for name in names]), None)
+    runner = Runner(rows, row_bytes=100)
+    return load(source, lambda frame: frame.select(names), [], runner, runner)(None)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "uncompressed", "lz4"])
+def test_one_large_row_group_or_batch_is_read_in_pieces(kind, tmp_path, monkeypatch):
+    df = scored(3000).select("y", "a", pl.col("g").cast(pl.Categorical), t=datetime(9999, 1, 1))
+    path = tmp_path / ("a.parquet" if kind == "parquet" else "a.arrow")
+    if kind == "parquet":
+        pq.write_table(df.to_arrow(), path, use_deprecated_int96_timestamps=True)
+    else:
+        pyarrow.feather.write_feather(df.to_arrow(), path, compression=kind, chunksize=df.height)
+    monkeypatch.setattr(paging, "_HARMLESS_BYTES", 0)
+    monkeypatch.setattr(paging, "_PIECE_BYTES", 5000)
+    monkeypatch.setattr("plmetrics.sources.loading._windows", None)
+    assert chunks_of(path, df.columns, 500).collect().equals(df)
+
+
+@pytest.mark.parametrize("form", ["frame", "lazy", "parquet", "csv"])
+def test_long_text_makes_chunks_shorter(form, tmp_path):
+    def heights(length):
+        df = pl.DataFrame({"k": ["x" * length] * 3000})
+        data = {"frame": df, "lazy": df.lazy()}.get(form)
+        if data is None:
+            data = write(tmp_path, {f"a.{form}": df})
+        return list(chunks_of(data, ["k"], 1000).compute(len))
+
+    assert heights(10) == [1000] * 3
+    assert max(heights(200)) < 200
+    assert sum(heights(200)) == 3000
