@@ -35,7 +35,7 @@ def as_frame(data: Any, wanted: Wanted) -> pl.DataFrame:
     )
 
 
-def as_series(name: str, values: Any) -> pl.Series:
+def as_series(name: str, values: Any, *, is_key: bool = False) -> pl.Series:
     """An array, list or Series as a column. The rows of a 2-D array become Array values."""
     if isinstance(values, pl.Series):
         return values.alias(name)
@@ -49,7 +49,7 @@ def as_series(name: str, values: Any) -> pl.Series:
         raise InputError(f"The column {name!r} is a {kind}. Give an array, a list or a Series.")
     try:
         if _is_from(values, "pandas") and values.ndim == 1:
-            return _from_pandas(name, values)
+            return _from_pandas(name, values, is_key=is_key)
         if _is_from(values, "pyarrow"):
             return pl.Series(name, values)
         return _from_array(name, values)
@@ -71,7 +71,7 @@ def _converted(columns: list[tuple[str, Any]], wanted: Wanted) -> pl.DataFrame:
             continue
         if name in converted:
             raise InputError(f"The table has two columns named {name!r}. Rename one of them.")
-        converted[name] = as_series(name, values)
+        converted[name] = as_series(name, values, is_key=name in wanted.keys)
     lengths = {len(values): name for name, values in converted.items()}
     if len(lengths) > 1:
         found = " and ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
@@ -102,7 +102,7 @@ def _from_array(name: str, values: Any) -> pl.Series:
         return pl.Series(name, arrow_array(values, from_pandas=True))
 
 
-def _from_pandas(name: str, values: Any) -> pl.Series:
+def _from_pandas(name: str, values: Any, *, is_key: bool) -> pl.Series:
     """Periods, intervals and ordered categories become Enums: their names, in their order."""
     import pandas as pd
 
@@ -113,9 +113,10 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
         return pl.Series(name, pd.Series(values))
     categorical = pd.Categorical(values)
     categories = categorical.categories
-    # Numbers and dates stay what they are, since they may be labels or scores, and have an order.
-    is_ordered_text = categorical.ordered and categories.inferred_type == "string"
-    if not (is_ordered_text or isinstance(categories.dtype, ranges)):
+    # Numbers and dates stay what they are, unless they are a key whose order would be lost.
+    is_reordered = is_key and not categories.is_monotonic_increasing
+    has_order = categorical.ordered and (categories.inferred_type == "string" or is_reordered)
+    if not (has_order or isinstance(categories.dtype, ranges)):
         return pl.Series(name, pd.Series(values))
     names = [str(category) for category in categories]
     codes = pl.Series(categorical.codes).replace(-1, None)

@@ -75,7 +75,9 @@ def refuse_parts(
 ) -> None:
     """Refuse files that lie in a table, since they can hold deleted and uncommitted rows."""
     remote = is_url(files[0].path)
-    parents = {file.path.rpartition("/")[0] for file in files} - checked_folders
+    paths = [file.path for file in files]
+    paths += map(os.path.realpath, filter(os.path.islink, [] if remote else list(paths)))
+    parents = {path.rpartition("/")[0] for path in paths} - checked_folders
     if not remote:
         parents |= {os.path.realpath(folder) for folder in parents}
     folders = []

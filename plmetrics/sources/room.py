@@ -10,8 +10,8 @@ from plmetrics.execution.runner import Runner
 SAMPLE_ROWS = 1000
 # A runner's `row_bytes` allows for this much in each value of a column of varying width.
 _ASSUMED_BYTES = 16
-# Text is held as it was read, again in its partition, and again as the keys of the result.
-_COPIES = 4
+# Text is held as it was read, in its partition and as the result's keys, each made by a copy.
+_COPIES = 6
 # Longer rows are too rare to be worth a sample of data that would fit even with these.
 _LONG_ROW_BYTES = 1 << 13
 

@@ -78,7 +78,7 @@ def test_a_given_format_gets_the_text(first, tmp_path, capfd):
     path = dated(tmp_path, first, "02/04/2025")
     month = pl.col("day").str.to_date("%d/%m/%Y").dt.month()
     assert evaluate(path, by=month)["day"].to_list() == [3, 4]
-    april = "--filter=DATE(day, '%d/%m/%Y') >= '2025-04-01' AND s > 0"
+    april = "--filter=DATE(day, '%d/%m/%Y') >= DATE '2025-04-01' AND s > 0"
     rows = command(capfd, path, "--label=y", "--score=s", "--by=g", "--out=-", april)
     assert [row["g"] for row in rows] == ["b"]
 

@@ -11,7 +11,7 @@ from tests.sources.support import ROWS, command, evaluate, write
 from tests.support import small_parts
 
 DELETED = pl.DataFrame({"y": [1, 1, 0, 0], "s": [0.1, 0.2, 0.8, 0.9], "g": [*"abab"]})
-CURRENT = DELETED.with_columns(1 - pl.col("s"))
+CURRENT = DELETED.with_columns(s=1 - pl.col("s"))
 
 
 @pytest.fixture(scope="module")

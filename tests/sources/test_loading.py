@@ -168,7 +168,7 @@ def test_a_file_that_changes_between_passes_is_named(reads, tmp_path, monkeypatc
     with (
         small_parts(400),
         two_passes(True),
-        pytest.raises(plm.InputError, match="a.parquet' changed"),
+        pytest.raises(plm.InputError, match=r"a.parquet' changed"),
     ):
         evaluate(tmp_path, scores="a", by="g")
 

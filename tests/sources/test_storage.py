@@ -149,7 +149,7 @@ def test_a_delta_table(store):
         rows.write_delta("s3://data/delta", mode="overwrite", storage_options=store[1])
     assert_same(evaluate("s3://data/delta", storage_options=store[1]), evaluate(ROWS[:4]))
     with pytest.raises(plm.InputError, match="a Delta table, 's3://data/delta'"):
-        evaluate("s3://data/delta/*.parquet", storage_options=store[1])
+        evaluate("s3://data/delta/**/*.parquet", storage_options=store[1])
 
 
 def test_escaped_keys_filters_and_parts(store):

@@ -70,10 +70,11 @@ def _rows_end(block: bytes, separator: str, quoted: bytes, *, strict: bool = Fal
     boundary = re.escape(separator.encode()) + rb"\r\n"
     pieces = [
         rb'[^"\r\n]++',
-        rb'(?<=[^%b])"' % boundary,  # A quote within a field is a character: 27" wide.
-        rb'"%b"(?= *+(?![^%b]))' % (quoted, boundary),  # A quoted field ends at its quote,
+        rb'"%b"(?= *+(?![^%b]))' % (quoted, boundary),
     ]
     if not strict:
-        pieces.append(rb'"(?:[^"\r\n]++|"")*+"')  # though on one line more text can lose no row.
+        # Neither a quote inside a field, as in 27" wide, nor text after a closing quote on the
+        # same line can lose a row.
+        pieces += [rb'(?<=[^%b])"' % boundary, rb'"(?:[^"\r\n]++|"")*+"']
     rows = re.match(rb"(?:(?:%b)*+(?:[\r\n]|\Z))*+" % b"|".join(pieces), block, re.DOTALL)
     return rows.end() if rows else 0

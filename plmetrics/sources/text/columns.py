@@ -13,7 +13,8 @@ from plmetrics.sources.wanted import Wanted
 MISSING = ["", ".", "na", "<na>", "n/a", "#n/a", "#null!", "null", "none", "\\n"]
 _TEXT = pl.col("text")
 # 1,234 could be either side of a thousand, and only another value can settle which.
-_DECIMAL_COMMA = _TEXT.str.contains(",") & ~_TEXT.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
+_MAYBE_THOUSANDS = _TEXT.str.contains(r"^-?[1-9]\d{0,2}[,.]\d{3}$")
+_DECIMAL_MARK = _TEXT.filter(~_MAYBE_THOUSANDS).str.extract(r"([,.])\d")
 # Whole numbers this small leave room for larger ones before Float64 starts to round them.
 _SHORT_DIGITS = 12
 _MOST_SEGMENTS_WATCHED = 100_000
@@ -37,9 +38,11 @@ class TextColumn:
         if not numerals:
             self._candidates = []
         self._examples: list[str] = []  # The first two values.
-        self._objection = ""  # The text that ruled out the latest candidate.
-        self._comma_text: str | None = None
-        self._has_decimal_comma = self._looks_like_dates = False
+        # The last reading of fractions or dates to be ruled out, and the text that did so.
+        self._runner_up, self._objection = FLOAT, ""
+        self._allows_comma = COMMA_FLOAT in self._candidates
+        self.decimal_marks: set[str] = set()  # Those that cannot be marks of thousands.
+        self._looks_like_dates = False
         self._spellings = pl.Series("text", [], pl.String) if name in wanted.segments else None
 
     def observe(self, texts: pl.Series) -> None:
@@ -57,12 +60,13 @@ class TextColumn:
         )
         objections = dict(zip(self._candidates, (misfit[0] for misfit in misfits), strict=True))
         self._candidates = [reading for reading, text in objections.items() if text is None]
-        if objections and not self._candidates:
-            # The reading that got furthest meets the text that is most likely at fault.
-            self._objection = max(objections.values(), key=frame["text"].to_list().index)
-        if self._candidates[:1] == [COMMA_FLOAT] and not self._has_decimal_comma:
-            self._has_decimal_comma = frame.select(_DECIMAL_COMMA.any()).item()
-            self._comma_text = self._comma_text or objections.get(FLOAT)
+        # The later a reading meets its objection, the likelier it is right and the text wrong.
+        failed = [(frame["text"].index_of(t), r, t) for r, t in objections.items() if t is not None]
+        for _, reading, text in sorted(failed, key=lambda failure: failure[0] or 0):
+            if reading.dtype.is_float() or reading.date_format:
+                self._runner_up, self._objection = reading, text
+        if self._allows_comma:
+            self.decimal_marks |= set(frame.select(_DECIMAL_MARK.drop_nulls().unique())["text"])
         if not self._candidates:
             self._watch_spellings(frame["text"])
 
@@ -76,7 +80,7 @@ class TextColumn:
         )
         if self._is_key or (self._is_label and not is_sure_label):
             return None
-        if best in (FLOAT, readings.BOOLEAN) or self._has_decimal_comma:
+        if best in (FLOAT, readings.BOOLEAN) or (best == COMMA_FLOAT and "," in self.decimal_marks):
             return best
         # Fractions may follow, and only they could tell a decimal comma from a point.
         is_sure_number = self._is_number and COMMA_FLOAT not in self._candidates
@@ -89,15 +93,14 @@ class TextColumn:
     def reading(self) -> Reading:
         """The reading, once all texts have been observed."""
         best = self._candidates[0] if self._candidates else TEXT
-        objection = self._objection
-        if best == COMMA_FLOAT and not self._has_decimal_comma:
-            best, objection = TEXT, self._comma_text or ""
+        if best == COMMA_FLOAT and "," not in self.decimal_marks:
+            best = TEXT
         if best == TEXT and self._is_number:
-            raise self._unreadable(objection, FLOAT)
+            return self._runner_up  # Reading the rows then shows the bad value, and its file.
         if not self._looks_like_dates or len(self._candidates) == 1:
             return best
         if self._operations or self.name in self._wanted.times:
-            problem = f"no one spelling fits both {self._examples[0]!r} and {objection!r}"
+            problem = f"no one spelling fits both {self._examples[0]!r} and {self._objection!r}"
             if self._candidates:
                 problem = f"in {self._examples[0]!r} the day and the month cannot be told apart"
             raise InputError(

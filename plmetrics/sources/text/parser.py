@@ -6,8 +6,6 @@ each distinct text is checked and parsed only once.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -17,8 +15,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from plmetrics.errors import InputError
-from plmetrics.execution import interrupts
-from plmetrics.execution.threads import cores, in_order
+from plmetrics.execution.threads import cores, map_tasks
 from plmetrics.sources.storage import File, Storage, map_files, reason_of
 from plmetrics.sources.text import blocks
 from plmetrics.sources.text.columns import MISSING, TextColumn
@@ -99,10 +96,7 @@ class Parser:
         def try_each(task: list[_Block]) -> list[tuple[_Block, pa.Table | None]]:
             return [(block, self._try_plain(block.data)) for block in task]
 
-        with ThreadPoolExecutor(cores()) as pool:
-            for tried in in_order(partial(pool.submit, try_each), self._tasks(files), cores()):
-                interrupts.check()
-                yield from tried
+        return chain.from_iterable(map_tasks(try_each, self._tasks(files), cores()))
 
     def _tasks(self, files: Sequence[File]) -> Iterator[list[_Block]]:
         """The blocks for each thread in turn. Small files go together."""

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from plmetrics.errors import InputError
 from plmetrics.sources.scans import PATH, path_dtype, streamed
 from plmetrics.sources.storage import File, Storage
 from plmetrics.sources.text import blocks
 from plmetrics.sources.text.columns import TextColumn
 from plmetrics.sources.text.header import Dialect
 from plmetrics.sources.text.parser import TEXTS, Parser, decoded
-from plmetrics.sources.text.readings import Reading
+from plmetrics.sources.text.readings import COMMA_FLOAT, FLOAT, Reading
 from plmetrics.sources.wanted import Wanted
 
 _SAMPLE_BYTES = 1 << 16
@@ -86,10 +87,15 @@ class CsvFiles:
 
     def observe(self, batch: Batch) -> None:
         """Show a batch's texts to the columns that are not decided."""
-        for name, column in self.columns.items():
-            if name not in self.readings:
-                with self.storage.reading(batch.paths[0]):
-                    column.observe(pl.Series(batch.table[name].combine_chunks().dictionary))
+        for name in self.columns.keys() - self.readings.keys():
+            texts = batch.table[name].combine_chunks()
+            try:
+                self.columns[name].observe(pl.Series(texts.dictionary))
+            except InputError:
+                for path, height in zip(batch.paths, batch.heights, strict=True):
+                    with self.storage.reading(path):
+                        self.columns[name].observe(pl.Series(texts[:height].dictionary_decode()))
+                    texts = texts[height:]
 
     def _parser(self) -> Parser:
         return Parser(self.dialect, self.columns, self.readings, self.storage)
@@ -138,6 +144,11 @@ def open_csv(
             for name, column in columns.items():
                 if name not in readings and (reading := choose(column)) is not None:
                     readings[name] = reading
+        if COMMA_FLOAT in readings.values():
+            # Beside decimal commas, `1.200` is more likely twelve hundred: refuse it.
+            for name, reading in readings.items():
+                if reading == FLOAT and name not in wanted.keys and not columns[name].decimal_marks:
+                    readings[name] = COMMA_FLOAT
 
     for source in sources:
         source.observe(source.sample())
