@@ -151,7 +151,7 @@ def _panel(figure: Figure, rows: pl.DataFrame, panel: _Panel) -> alt.LayerChart:
         number("value", panel.title),
         *(number(name, title, ",") for name, title in sizes.items()),
     )
-    layers = [guide(x=alt.datum(at), colour=RED if at < 1 else GREY) for at in panel.guides]
+    layers = [guide(x=alt.XDatum(at), colour=RED if at < 1 else GREY) for at in panel.guides]
     layers += _row_labels()
     if rows["lower"].count():
         tooltip += bound_lines()

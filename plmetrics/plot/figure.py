@@ -79,7 +79,7 @@ class Figure:
             segment=pl.col("segment").replace_strict(labels),
             position=pl.col("segment").replace_strict(positions),
         )
-        return {"values": (rows if self.has_keys else rows.drop("segment", "position")).to_dicts()}
+        return inline(rows if self.has_keys else rows.drop("segment", "position"))
 
     def looks(self, *, lines: bool) -> dict[str, Any]:
         """The channels that tell models apart: colour, and the dash or the marker."""
@@ -118,6 +118,11 @@ class Figure:
         heading = alt.Title(title, subtitle=lines or alt.Undefined, fontSize=14)
         finished: Chart = chart.properties(title=heading).configure(**CONFIG)
         return finished
+
+
+def inline(rows: pl.DataFrame) -> dict[str, Any]:
+    """Rows as a chart's data. Altair would copy a list at each step, and leaves a tuple alone."""
+    return {"values": tuple(rows.to_dicts())}
 
 
 def bounds(rows: pl.DataFrame, name: str) -> dict[str, pl.Expr]:

@@ -121,7 +121,7 @@ def decision(table: Table, *, max_segments: int = 12) -> Chart:
     y, y_all = (axis(alt.Y, name, "Net benefit", benefits) for name in ("net_benefit", "treat_all"))
     treat_all = alt.Chart().mark_line(color=GREY, strokeWidth=1.2, clip=True)
     layers = [
-        guide(y=alt.datum(0)),
+        guide(y=alt.YDatum(0)),
         treat_all.encode(x=x, y=y_all, detail="model:N"),
         *_curve_layers(figure, points, x, y, "linear", number("net_benefit", "Net benefit")),
     ]
@@ -193,7 +193,9 @@ def _curve_layers(
         name="hover", on="pointerover", clear="pointerout", empty=False, toggle=False
     )
     resting_opacity = 1 if (points["point"] < _FEW_POINTS).all() else 0
-    opacity = alt.when(hover).then(alt.value(1)).otherwise(alt.value(resting_opacity))
+    opacity = alt.OpacityValue(
+        resting_opacity, condition={"param": "hover", "value": 1, "empty": False}
+    )
     tooltip = figure.tooltip(
         alt.Tooltip("threshold:N", title="Threshold"),
         *more,

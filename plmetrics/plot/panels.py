@@ -21,8 +21,7 @@ def axis(channel: Any, field: str, title: str, domain: tuple[float, float] = (0,
 
 def diagonal(top: float = 1) -> alt.Chart:
     """A dashed line from the origin, along which both axes are equal."""
-    start, end = alt.datum(0), alt.datum(top)
-    return guide(x=start, y=start, x2=end, y2=end)
+    return guide(x=alt.XDatum(0), y=alt.YDatum(0), x2=alt.X2Datum(top), y2=alt.Y2Datum(top))
 
 
 def side_of(figure: Figure) -> int:

@@ -160,7 +160,7 @@ def _drift_panel(figure: Figure, rows: pl.DataFrame, x: alt.X) -> alt.LayerChart
     marks = alt.Chart().encode(x=x, y=y, color=looks["color"])
     tooltip = figure.tooltip(alt.Tooltip("period:N", title="Period"), number("psi", "PSI"))
     layers = [
-        guide(y=alt.datum(LARGE_PSI)),
+        guide(y=alt.YDatum(LARGE_PSI)),
         marks.mark_line(strokeWidth=1.2).encode(**looks),
         marks.mark_circle(size=12, opacity=1).encode(tooltip=tooltip),
     ]

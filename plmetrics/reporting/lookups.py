@@ -1,29 +1,36 @@
-"""The exact counts that the page's threshold control looks up, and the scores' distributions.
+"""The exact counts that the page's threshold control looks up, with what stands beside them.
 
 A page cannot hold every point of a long curve. It then holds those that people type: the round
-thresholds, and the round numbers of alerts.
+thresholds, and the round numbers of alerts. Each kind takes one pass over the rows, which also
+gives the confusion matrices, the histograms and the gains tables.
 """
 
-import math
 from dataclasses import dataclass
 
 import polars as pl
 
+from plmetrics.counts.curve import CELLS
+from plmetrics.metrics.ranking import TOLERANCE
 from plmetrics.reporting.request import Request
 from plmetrics.reporting.roster import Roster
+from plmetrics.reporting.round_numbers import (
+    round_counts,
+    round_numbers,
+    round_thresholds,
+    usual_range,
+)
 from plmetrics.reporting.thresholds import Thresholds
 from plmetrics.tables.curves import curves
 from plmetrics.tables.gains import gains
 
-MOST_CURVES = 30
+_MOST_CURVES = 30
 # About 30 bytes each, for all curves together and for one.
 _POINTS_PER_PAGE, _POINTS_PER_CURVE = 36_000, 12_000
-# Round thresholds are finer near 0, where most probabilities are, over this many decades.
-_THRESHOLD_DECADES = 3
 _HISTOGRAM_BINS = 50
-# The share of each class that may lie beyond either end of a histogram, and joins its last bin.
-_TAIL = 0.002
+_DECILES = [f"{10 * tenths}%" for tenths in range(1, 11)]
 _COUNTS = ["threshold", "tp", "fp"]
+# A verb's rows for each curve, by its sample and model.
+ByCurve = dict[tuple[int, ...], pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class Lookup:
     is_complete: bool
     # The bins' `start` and `end`, and the `positives` and `negatives` in each.
     histogram: pl.DataFrame
+    # The rows of `gains`, in ten bands.
+    deciles: pl.DataFrame
 
 
 def look_up(
@@ -44,111 +53,93 @@ def look_up(
     roster: Roster,
     thresholds: Thresholds,
     drawn: pl.DataFrame,
-    shown: pl.DataFrame,
-) -> list[Lookup]:
-    """Gather the counts for some overall rows, given the points of the curves that are drawn."""
-    room = min(_POINTS_PER_PAGE // shown.height, _POINTS_PER_CURVE)
+    overall: pl.DataFrame,
+) -> tuple[list[Lookup], pl.DataFrame]:
+    """The counts for the first overall rows, and each curve's confusion matrix at its threshold.
+
+    `drawn` has the thinned curves, which show the range of the scores.
+    """
+    thinned = _by_curve(roster, drawn)
+    totals = {key: sum(curve[CELLS].row(0)) for key, curve in thinned.items()}
+    keys = [key for key in overall["sample", "model"].rows() if totals.get(key)][:_MOST_CURVES]
+    room = min(_POINTS_PER_PAGE // len(keys), _POINTS_PER_CURVE)
     # A curve has no more points than rows. A thinned one may lack any, however short it looks.
-    is_complete = (shown["n"] <= room).all()
-    drawn_curves = _by_curve(roster, drawn)
-    keys = shown["sample", "model"].rows()
-    ranges = {key: _usual_range(drawn_curves[key]) for key in keys}
+    is_complete = bool((overall["n"] <= room).all())
+
+    ranges = {key: usual_range(thinned[key]) for key in keys}
     edges = {key: round_numbers(*ranges[key], _HISTOGRAM_BINS) for key in keys}
     grids = {key: {*edges[key], thresholds.value(key[1])} for key in keys}
-    if is_complete:
-        ranked = _by_curve(roster, request.run(curves))
-    else:
-        ranked = _at_round_counts(request, roster, shown, room // 2)
+    counts = []
+    if not is_complete:
+        counts = round_counts(max(totals.values()), room // 2)
         for key in keys:
-            grids[key].update(_round_thresholds(drawn_curves[key], ranges[key], room // 2))
-    at_grid = _by_curve(roster, request.run(curves, thresholds=set().union(*grids.values())))
+            grids[key] |= round_thresholds(thinned[key], ranges[key], room // 2)
+    wanted = set(thresholds.by_model.values()).union(*grids.values())
+    at_grid = _by_curve(roster, request.run(curves, thresholds=wanted))
+    bands = _by_curve(roster, request.run(gains, top=[*counts, *_DECILES]))
+    at_scores = _by_curve(roster, request.run(curves)) if is_complete else thinned
 
     lookups = []
     for key in keys:
         sample, model = key
-        scores = pl.concat(
-            [drawn_curves[key][_COUNTS], ranked[key][_COUNTS]], how="vertical_relaxed"
-        )
+        scores = at_scores[key][_COUNTS]
+        if not is_complete:
+            scores = pl.concat([scores, _counts_of(bands[key], scores)])
         if request.score_dtype(roster.models[model]) == pl.Float32:
             # 0.7 selects the same Float32 scores as 0.699999988079071, and is what people type.
             shortest = pl.col("threshold").cast(pl.Float32).cast(pl.String).cast(pl.Float64)
             scores = scores.with_columns(shortest)
-        rounded = _at(at_grid[key], list(grids[key]))
         points = (
-            pl.concat([scores, rounded], how="vertical_relaxed")
+            pl.concat([scores, _at(at_grid[key], list(grids[key]))[_COUNTS]])
             .unique("threshold", keep="first")
             .sort("threshold", descending=not thresholds.is_lower[model])
         )
         histogram = _histogram(_at(at_grid[key], edges[key]), points)
-        lookups.append(Lookup(sample, model, points, is_complete, histogram))
-    return lookups
+        lookups.append(Lookup(sample, model, points, is_complete, histogram, _deciles(bands[key])))
+    matrices = (_at(curve, [thresholds.value(model)]) for (_, model), curve in at_grid.items())
+    return lookups, pl.concat(matrix.head(1) for matrix in matrices)["sample", "model", *CELLS]
 
 
-def round_numbers(low: float, high: float, most: int) -> list[float]:
-    """Multiples of 1, 2 or 5 times a power of ten that span a range in about `most` steps."""
-    least_step = (high - low) / most
-    exponent = math.floor(math.log10(least_step))
-    step = next(digit for digit in (1, 2, 5, 10) if digit * 10.0**exponent >= 0.999 * least_step)
-    first, last = (end / (step * 10.0**exponent) for end in (low, high))
-    multiples = range(math.floor(first), math.ceil(last) + 1)
-    # Read from text, each is the very number that a reader types.
-    return sorted({float(f"{multiple * step}e{exponent}") for multiple in multiples})
-
-
-def _by_curve(roster: Roster, table: pl.DataFrame) -> dict[tuple[int, ...], pl.DataFrame]:
+def _by_curve(roster: Roster, table: pl.DataFrame) -> ByCurve:
     return roster.results(table).rows.partition_by("sample", "model", as_dict=True)
 
 
 def _at(curve: pl.DataFrame, thresholds: list[float]) -> pl.DataFrame:
-    wanted = pl.Series(thresholds, dtype=pl.Float64).implode()
-    return curve[_COUNTS].filter(pl.col("threshold").is_in(wanted))
+    wanted = pl.Series([float(threshold) for threshold in thresholds]).implode()
+    return curve.filter(pl.col("threshold").is_in(wanted))
 
 
-def _usual_range(curve: pl.DataFrame) -> tuple[float, float]:
-    """The range of a curve's scores, without the outliers that would flatten a histogram."""
-    rates = pl.col("recall", "fpr")
-    has_begun = pl.any_horizontal(rates >= _TAIL)
-    has_ended = pl.all_horizontal(rates.shift().fill_null(rates.is_null()) >= 1 - _TAIL)
-    scores = curve.filter(has_begun, ~has_ended, pl.col("threshold").is_finite())["threshold"]
-    low, high = min(scores, default=0.0), max(scores, default=1.0)
-    # A constant score still needs a bin, and the width of the range must not overflow.
-    margin = max(abs(low) / 10, 0.5) if math.isclose(low, high, abs_tol=1e-300) else 0.0
-    return max(low - margin, -1e300), min(high + margin, 1e300)
-
-
-def _round_thresholds(curve: pl.DataFrame, usual: tuple[float, float], most: int) -> set[float]:
-    """Round numbers over all of a curve's scores, over its usual ones, and finer ones near 0."""
-    scores = curve["threshold"].filter(curve["threshold"].abs() < 1e300)
-    low, high = min(scores, default=0.0), max(scores, default=0.0)
-    reaches = (max(map(abs, usual)) / 10**decade for decade in range(1, _THRESHOLD_DECADES))
-    spans = [(low, high), usual, *((max(low, -reach), min(high, reach)) for reach in reaches)]
-    return {
-        threshold
-        for start, end in spans
-        if start < end
-        for threshold in round_numbers(start, end, most // len(spans))
+def _counts_of(bands: pl.DataFrame, curve: pl.DataFrame) -> pl.DataFrame:
+    """The counts at the ends of a curve's bands, from their rates and the curve's last point."""
+    counts = {
+        "tp": pl.col("recall").fill_null(0) * curve["tp"][-1],
+        "fp": pl.col("fpr").fill_null(0) * curve["fp"][-1],
     }
-
-
-def _at_round_counts(
-    request: Request, roster: Roster, shown: pl.DataFrame, most: int
-) -> dict[tuple[int, ...], pl.DataFrame]:
-    """The points at which each curve first reaches round numbers of alerts, and the lowest ones."""
-    total = shown.select(pl.sum_horizontal("tp", "fp", "fn", "tn").max()).item()
-    decades = range(2, max(math.ceil(math.log10(total)), 2) + 1)
-    counts = set(range(1, most // 3))
-    for decade in decades:
-        counts.update(map(int, round_numbers(0, 10**decade, most // len(decades))))
-    bands = _by_curve(roster, request.run(gains, top=sorted(counts - {0})))
-    points = {}
-    for row in shown.iter_rows(named=True):
-        tp = pl.col("recall").fill_null(0) * (row["tp"] + row["fn"])
-        fp = pl.col("fpr").fill_null(0) * (row["fp"] + row["tn"])
-        key = row["sample"], row["model"]
-        points[key] = bands[key].select("threshold", tp=tp, fp=fp)
-        if request.weight is None:
-            points[key] = points[key].with_columns(pl.col("tp", "fp").round().cast(pl.Int64))
+    points = bands.select("threshold", **counts)
+    if curve["tp"].dtype.is_integer():
+        return points.with_columns(pl.col("tp", "fp").round().cast(curve["tp"].dtype))
     return points
+
+
+def _deciles(bands: pl.DataFrame) -> pl.DataFrame:
+    """Merge bands, some of which end at the deciles, into the deciles' own."""
+    share_before = pl.col("selection_rate").shift(fill_value=0)
+    size = pl.col("size")
+    return (
+        bands.with_columns(
+            bin=(10 * share_before * (1 + TOLERANCE)).floor().clip(0, 9).cast(pl.Int64) + 1,
+            size=pl.col("selection_rate") - share_before,
+        )
+        .group_by("bin", maintain_order=True)
+        .agg(
+            pl.col("n", "positives").sum(),
+            *(
+                pl.when(pl.col(name).count() > 0).then((pl.col(name) * size).sum() / size.sum())
+                for name in ("prevalence", "lift")
+            ),
+            pl.col("threshold", "selection_rate", "recall", "precision", "cumulative_lift").last(),
+        )
+    )
 
 
 def _histogram(at_edges: pl.DataFrame, points: pl.DataFrame) -> pl.DataFrame:

@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 import plmetrics as plm
+from plmetrics.counts.curve import CELLS
 from plmetrics.errors import InputError, unknown
 from plmetrics.inference.settings import SUFFIXES
 from plmetrics.plot.points import MOST_POINTS
-from plmetrics.reporting.lookups import MOST_CURVES, Lookup, look_up
+from plmetrics.reporting.lookups import Lookup, look_up
 from plmetrics.reporting.races import Contest, run_contest
 from plmetrics.reporting.request import AREAS, Request
 from plmetrics.reporting.roster import Roster
@@ -19,8 +20,6 @@ from plmetrics.reporting.time_keys import is_time
 from plmetrics.tables.layout import as_exprs
 
 RATES = ("selection_rate", "recall", "fpr", "precision")
-# What the page needs, whichever metrics are asked for.
-_SHOWN = [*AREAS, "tp", "fp", "fn", "tn"]
 # With no intervals to tell, a ROC AUC counts as below chance from here down.
 _CLEARLY_BACKWARDS = 0.45
 
@@ -33,7 +32,8 @@ class Tables:
     roster: Roster
     thresholds: Thresholds
     evaluation: pl.DataFrame
-    # The evaluation's row for each sample and model, numbered by the roster.
+    # The evaluation's row for each sample and model, numbered by the roster, with the confusion
+    # matrix at its threshold.
     overall: pl.DataFrame
     contest: Contest
     # The models' positions, the most successful first, and that of the baseline model.
@@ -41,7 +41,6 @@ class Tables:
     baseline: int | None
     curves: pl.DataFrame
     lookups: list[Lookup]
-    gains: pl.DataFrame
     calibration: pl.DataFrame | None
     # The key of the segments that the trend shows, and the table of `monitor`.
     time_key: str | None
@@ -52,8 +51,8 @@ class Tables:
 
     @property
     def result(self) -> pl.DataFrame:
-        """The evaluation without the metrics that only the page needs."""
-        extra = set(_SHOWN) - {metric.name for metric in self.request.asked}
+        """The evaluation without the areas, if only the page needs them."""
+        extra = set(AREAS) - {metric.name for metric in self.request.asked}
         names = [name + suffix for name in extra for suffix in ("", *SUFFIXES)]
         return self.evaluation.drop(names, strict=False)
 
@@ -107,12 +106,14 @@ def gather(request: Request) -> Tables:
             **testing,
         )
     evaluation = request.run(
-        plm.evaluate, metrics=[*asked, *_SHOWN], slices=request.groupings, **measuring
+        plm.evaluate, metrics=[*asked, *AREAS], slices=request.groupings, **measuring
     )
     overall = roster.results(evaluation.filter(slice="overall")).rows
     contest = run_contest(request, roster, thresholds, overall, baseline)
     order = contest.order(len(roster.models))
-    scored = _in_order(overall.filter(pl.sum_horizontal("tp", "fp", "fn", "tn") > 0), order)
+    lookups, matrices = look_up(request, roster, thresholds, curves, _in_order(overall, order))
+    overall = overall.drop(CELLS, strict=False)
+    overall = overall.join(matrices, ["sample", "model"], "left", maintain_order="left")
     time_key, trend = _trend(request, evaluation, {"metrics": judged[0], **testing})
     weak_slices = None
     if request.features is not None:
@@ -128,8 +129,7 @@ def gather(request: Request) -> Tables:
         order=order,
         baseline=baseline,
         curves=curves,
-        lookups=look_up(request, roster, thresholds, curves, scored.head(MOST_CURVES)),
-        gains=request.run(plm.gains),
+        lookups=lookups,
         calibration=_calibration(request, roster, thresholds),
         time_key=time_key,
         trend=trend,

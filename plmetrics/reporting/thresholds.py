@@ -11,7 +11,7 @@ from plmetrics.metrics.threshold import f1
 from plmetrics.reporting.request import Request
 from plmetrics.reporting.roster import Roster
 from plmetrics.sources.source import Wanted, open_source
-from plmetrics.tables.thresholds import is_table, lazy_rows
+from plmetrics.tables.thresholds import is_table
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _by_model(request: Request, roster: Roster) -> Any:
     if not is_table(request.threshold):
         return request.threshold
     wanted = Wanted([pl.col("threshold"), pl.col("^(slice|model)$")], numbers=["threshold"])
-    table = lazy_rows(open_source(request.threshold, wanted, request.storage_options)).collect()
+    table = open_source(request.threshold, wanted, request.storage_options).query().collect()
     if "slice" in table.columns:
         table = table.filter(slice="overall")
     if "model" not in table.columns:

@@ -204,7 +204,7 @@ def test_charts_save_as_png_svg_and_html(tmp_path):
 def test_the_wrong_table_is_refused(name):
     draw = getattr(plm.plot, name)
     for table in (ROWS, plm.compare(ROWS, **MODELS).lazy(), "scores.parquet"):
-        with pytest.raises(plm.InputError, match=r"Pass the result of `plm\.\w+`"):
+        with pytest.raises(plm.InputError, match=r"Pass the result of `plm\.\w+"):
             draw(table)
     with pytest.raises(plm.InputError, match="no rows"):
         draw(VERBS[name](ROWS, **MODELS).clear())

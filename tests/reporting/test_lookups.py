@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+import plmetrics as plm
 from plmetrics.reporting import lookups
 from tests.reporting.pages import tables_of
-from tests.support import scored
+from tests.support import assert_same, scored
 
 ROWS = scored(3000)
 
@@ -42,6 +43,8 @@ def test_every_point_is_exact(score, options, is_complete, monkeypatch):
     assert (lookup.points["tp"][0], selected[-1].all()) == (0, True)
     assert lookup.histogram["positives"].sum() == pytest.approx(weights @ y)
     assert lookup.histogram["negatives"].sum() == pytest.approx(weights @ (1 - y))
+    deciles = plm.gains(rows, "y", "a", **options)
+    assert_same(lookup.deciles, deciles[lookup.deciles.columns], 1e-9)
 
 
 def test_a_long_curve_keeps_the_round_thresholds_and_numbers_of_alerts():

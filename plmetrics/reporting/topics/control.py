@@ -5,6 +5,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from plmetrics.plot.figure import inline
 from plmetrics.plot.style import CONFIG, COUNT_FORMAT, INK, Chart, number
 from plmetrics.reporting.blocks import Cell, Control, Grid, Section
 from plmetrics.reporting.lookups import Lookup
@@ -39,11 +40,7 @@ def section(tables: Tables) -> Section:
     if len(lookups) < (count := tables.overall.filter(pl.col("n") > 0).height):
         text.append(f"It offers the first {len(lookups)} of {count:,} curves.")
     names = [" · ".join(roster.labels(lookup.model, lookup.sample)) for lookup in lookups]
-    bands = roster.results(tables.gains).rows
-    gains = [
-        _gains(name, bands.filter(sample=lookup.sample, model=lookup.model))
-        for name, lookup in zip(names, lookups, strict=True)
-    ]
+    gains = [_gains(name, lookup.deciles) for name, lookup in zip(names, lookups, strict=True)]
     counts = [_counts(tables, lookup) for lookup in lookups]
     control = Control(names, counts, gains, _distributions(lookups))
     return Section("Pick a threshold", [" ".join(text)], control=control)
@@ -102,7 +99,7 @@ def _distributions(lookups: list[Lookup]) -> Chart:
             x=alt.X("start:Q", title="Score" if panels else None, scale=scale),
             x2="end:Q",
             y=alt.Y(f"{name}:Q", title=title, axis=alt.Axis(tickCount=3, format="~s")),
-            y2=alt.datum(0),
+            y2=alt.Y2Datum(0),
             tooltip=[
                 number("start", "From"),
                 number("end", "To"),
@@ -111,7 +108,7 @@ def _distributions(lookups: list[Lookup]) -> Chart:
         )
         panels.append(alt.LayerChart(layer=[bars, line], height=_HISTOGRAM_HEIGHT))
     chart: Chart = (
-        alt.VConcatChart(vconcat=panels, data={"values": bins.to_dicts()}, spacing=8)
+        alt.VConcatChart(vconcat=panels, data=inline(bins), spacing=8)
         .transform_filter("datum.curve == curve")
         .add_params(curve, threshold)
         .properties(title=alt.Title("Scores of each class, and the threshold", fontSize=14))
