@@ -8,39 +8,35 @@ import numpy as np
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.expressions.building import typed_inputs
+from plmetrics.execution.arrays import Array
 from plmetrics.expressions.native import native_result
 from plmetrics.expressions.request import Request
-from plmetrics.expressions.results import results_of_rows
+from plmetrics.expressions.results import results_of_rows, results_of_sums
+from plmetrics.expressions.shortcut import ranking_sums
 from plmetrics.inputs.checks import check_lower_models
 from plmetrics.native.rows import Given
 
 _INTERNAL_NAMES = {"score": "score0", "label": "label", "weight": "weight"}
+# NumPy's kinds of dtype: Boolean, signed and unsigned integer, and float.
+_NUMBER_KINDS = "biuf"
+# The usual dtypes among those that NumPy holds exactly.
+_NUMPY_DTYPES = (pl.Float64, pl.Float32, pl.Boolean, pl.Int64, pl.Int32, pl.Int8, pl.UInt8)
 
 
-def of_arrays(request: Request, arrays: Mapping[str, Any]) -> Any:
+def of_arrays(request: Request, given: Mapping[str, Any]) -> Any:
     """A number, a dict or a DataFrame, from a `score`, a `label` and any `weight` by position."""
-    columns = {role: _as_series(role, array) for role, array in arrays.items()}
-    if len({len(column) for column in columns.values()}) > 1:
-        lengths = ", ".join(f"`{role}` has {len(column):,}" for role, column in columns.items())
-        raise InputError(
-            f"The arrays differ in length: {lengths}. Give each a value for every row."
-        )
-    given = [
-        Given(column.name or role, pl.col(_INTERNAL_NAMES[role]), column.dtype)
-        for role, column in columns.items()
-    ]
-    inputs = typed_inputs(request, given)
-    check_lower_models(inputs.rules, inputs.rules.scores)
-    raw = [column.alias(_INTERNAL_NAMES[role]) for role, column in columns.items()]
+    arrays = {role: _read(role, values) for role, values in given.items()}
+    if len({len(array) for array in arrays.values()}) > 1:
+        lengths = ", ".join(f"`{role}` has {len(array):,}" for role, array in arrays.items())
+        raise InputError(f"The arrays differ in length: {lengths}. Give each one value per row.")
 
-    if request.native:
-        results = pl.DataFrame(raw).select(native_result(request, inputs)).to_series()
+    sums = ranking_sums(request, arrays["label"], arrays["score"])
+    if sums is None:
+        names = {role: str(getattr(values, "name", None) or role) for role, values in given.items()}
+        result = _results(request, arrays, names)[0]
     else:
-        group = pl.Series("group", np.zeros(len(columns["score"]), np.uint32))
-        results = results_of_rows(request, inputs.rules, pl.DataFrame([group, *raw]), groups=1)
+        result = results_of_sums(request, sums)[0]
 
-    result = results[0]
     if request.shape == "curve":
         return result.struct.unnest()
     if request.shape == "struct":
@@ -48,9 +44,22 @@ def of_arrays(request: Request, arrays: Mapping[str, Any]) -> Any:
     return math.nan if result is None else result
 
 
-def _as_series(role: str, values: Any) -> pl.Series:
-    if isinstance(values, pl.Series):
-        return values
+def _results(
+    request: Request, arrays: Mapping[str, Array | pl.Series], names: Mapping[str, str]
+) -> pl.Series:
+    """The result of the arrays as one group."""
+    raw = {role: pl.Series(_INTERNAL_NAMES[role], array) for role, array in arrays.items()}
+    columns = [Given(names[role], pl.col(raw[role].name), raw[role].dtype) for role in raw]
+    inputs = request.typed_inputs(columns)
+    check_lower_models(inputs.rules, inputs.rules.scores)
+    if request.native:
+        return pl.DataFrame([*raw.values()]).select(native_result(request, inputs)).to_series()
+    group = pl.Series("group", np.zeros(len(raw["score"]), np.uint32))
+    return results_of_rows(request, inputs.rules, pl.DataFrame([group, *raw.values()]), groups=1)
+
+
+def _read(role: str, values: Any) -> Array | pl.Series:
+    """Plain numbers as a NumPy array, and any other values as a Series."""
     is_array = isinstance(values, list | tuple | range) or hasattr(values, "__array__")
     if not is_array or getattr(values, "ndim", 1) not in (1, 2):
         raise InputError(
@@ -58,31 +67,32 @@ def _as_series(role: str, values: Any) -> pl.Series:
             "or a list with a value for each row, or a column name or an expression."
         )
     try:
-        series = _converted(values)
+        array = _converted(values)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"`{role}` cannot be read as one column: {error}") from error
-    # A matrix of one column, as a neural network gives, is that column.
-    if isinstance(series.dtype, pl.Array) and series.dtype.size == 1:
-        return series.arr.first()
-    return series
+        raise InputError(
+            f"`{role}` cannot be read as one column: {error}. Give it values of one type."
+        ) from error
+    if isinstance(array, pl.Series) and array.dtype in _NUMPY_DTYPES and not array.has_nulls():
+        return array.to_numpy()
+    return array
 
 
-def _converted(values: Any) -> pl.Series:
+def _converted(values: Any) -> Array | pl.Series:
+    if isinstance(values, pl.Series):
+        return values
     if isinstance(values, list | tuple | range):
         return _of_objects(list(values))
-    if hasattr(values, "isna") and values.ndim == 1 and not _has_numpy_numbers(values):
-        # pandas has missing values and categories that NumPy cannot hold.
-        return _of_objects(values.to_numpy(dtype=object, na_value=None).tolist())
-    if np.ma.is_masked(values):
-        return _of_objects(values.tolist())
     array = np.asarray(values)
-    if array.dtype == object:
-        return _of_objects(array.tolist())
-    return pl.Series(array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("=")))
-
-
-def _has_numpy_numbers(values: Any) -> bool:
-    return isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
+    if np.ma.is_masked(values):
+        array = np.where(values.mask, None, array)
+    elif array.dtype == object and hasattr(values, "isna"):
+        # pandas has several markers for a missing value, which NumPy takes for objects.
+        array = np.where(values.isna(), None, array)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]  # As a neural network gives its scores.
+    if array.dtype.kind in _NUMBER_KINDS:
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return _of_objects(array.tolist()) if array.dtype == object else pl.Series(array)
 
 
 def _of_objects(values: list[Any]) -> pl.Series:
@@ -90,4 +100,6 @@ def _of_objects(values: list[Any]) -> pl.Series:
         return pl.Series(values)
     except TypeError:
         # Polars takes the dtype from the first value, which fails for numbers such as [1, 0.5].
+        if any(isinstance(value, str) for value in values):
+            raise TypeError("it mixes text with other values") from None
         return pl.Series(np.array(values, np.float64))

@@ -16,7 +16,7 @@ from plmetrics.errors import InputError
 from plmetrics.expressions.keywords import Column, Values
 from plmetrics.expressions.request import Request
 from plmetrics.inputs import values
-from plmetrics.native.rows import Given, Inputs
+from plmetrics.native.rows import Given
 
 
 def answer(request: Request, label: Values, score: Values) -> Any:
@@ -46,27 +46,12 @@ def answer(request: Request, label: Values, score: Values) -> Any:
     return pl.pipe_with_dtype(list(exprs.values()), partial(_expression, request))
 
 
-def typed_inputs(request: Request, columns: Sequence[Given]) -> Inputs:
-    """Check the dtypes of the score, the label and any weight."""
-    inputs = Inputs(request.rules(*(column.name for column in columns)), *columns)
-    for role, column in inputs.by_role.items():
-        assert column.dtype is not None
-        if role == "score":
-            values.check_score_dtype(inputs.rules, column.name, column.dtype)
-        elif role == "weight":
-            values.check_number_dtype(role, column.name, column.dtype)
-        elif request.pos_label is not None or column.dtype.is_nested() or column.dtype.is_object():
-            # Other labels are checked with their values, which the message can then show.
-            values.check_label_dtype(inputs.rules, column.dtype)
-    return inputs
-
-
 def _expression(request: Request, typed: Sequence[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
     from plmetrics.expressions.lists import gathered
     from plmetrics.expressions.sums import summed
 
     columns = [Given(expr.meta.output_name(), expr, dtype) for expr, dtype in typed]
-    inputs, (_, label_dtype) = typed_inputs(request, columns), typed[1]
+    inputs, (_, label_dtype) = request.typed_inputs(columns), typed[1]
     is_label_usable = (
         request.pos_label is not None or label_dtype.is_numeric() or label_dtype == pl.Boolean
     )

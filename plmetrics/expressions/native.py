@@ -33,7 +33,7 @@ def native_expression(request: Request, exprs: Mapping[str, pl.Expr]) -> pl.Expr
         expr.alias(role) for role, expr in exprs.items() if role != "score"
     )
     fields = inputs.reading({role: pl.element().struct.field(role) for role in exprs})
-    return rows.implode().list.agg(native_result(request, fields))
+    return rows.implode().list.agg(native_result(request, fields)).first()
 
 
 def native_result(request: Request, inputs: Inputs) -> pl.Expr:

@@ -12,7 +12,7 @@ from plmetrics.inputs import checks, values
 from plmetrics.inputs.values import Missing, Rules, Threshold
 from plmetrics.metrics import Metric
 from plmetrics.metrics.definition import RowTerm
-from plmetrics.native.rows import Inputs, Scored, scored
+from plmetrics.native.rows import Given, Inputs, Scored, scored
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,20 @@ class Request:
             if not 0 <= (1 - threshold if rules.is_lower(score) else threshold) < 1:
                 raise checks.cutoff_error(rules, threshold)
         return rules
+
+    def typed_inputs(self, columns: Sequence[Given]) -> Inputs:
+        """Check the dtypes of the score, the label and any weight."""
+        inputs = Inputs(self.rules(*(column.name for column in columns)), *columns)
+        for role, column in inputs.by_role.items():
+            assert column.dtype is not None
+            if role == "score":
+                values.check_score_dtype(inputs.rules, column.name, column.dtype)
+            elif role == "weight":
+                values.check_number_dtype(role, column.name, column.dtype)
+            elif self.pos_label is not None or column.dtype.is_nested() or column.dtype.is_object():
+                # Other labels are checked with their values, which the message can then show.
+                values.check_label_dtype(inputs.rules, column.dtype)
+        return inputs
 
     def scored(self, inputs: Inputs) -> Scored:
         """One model's rows, as the native plan reads them."""

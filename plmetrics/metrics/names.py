@@ -57,12 +57,12 @@ _SYNONYMS = {
 
 # Names that look alike often mean different metrics: `ppv` and `npv`, or `false_discovery_rate`
 # and `false_alarm_rate`. So only what is close enough to be a slip of the keyboard gets a hint.
-_TYPO_SIMILARITY = 0.85
+_TYPO_SIMILARITY = 0.86
 
 
 def _plain(name: str) -> str:
     """A name without its case, its separators and scikit-learn's suffix."""
-    return re.sub(r"[\s_.@]|-(?!$)", "", name.lower()).removesuffix("score")
+    return re.sub(r"[\s_.]|-(?!$)", "", name.lower().replace("@", "at")).removesuffix("score")
 
 
 def unknown_metric(name: str, valid: Iterable[str], what: str = "metric") -> InputError:

@@ -54,7 +54,9 @@ def as_struct(stages: Sequence[Stage]) -> pl.Expr:
     for aggregations in later:
         # A list of one struct is a group of one row, as a later stage gets from `by_group`.
         result = pl.list(result).list.agg(pl.struct(aggregations))
-    return result
+    # Without a last reduction, the streaming engine would repeat a group's lists for each row of a
+    # `with_columns`, and run the later stages on every copy.
+    return result.first()
 
 
 def substitute(expr: pl.Expr, columns: Mapping[str, pl.Expr]) -> pl.Expr:

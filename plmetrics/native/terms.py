@@ -6,7 +6,7 @@ import polars as pl
 
 from plmetrics.errors import InputError
 from plmetrics.metrics.definition import CLASSES, Metric, N, P, RowTerm, StepTerm, terms_of
-from plmetrics.native.counts import count_table
+from plmetrics.native.counts import count_table, preceded_by
 from plmetrics.native.rows import Scored
 from plmetrics.native.stages import Stage, with_aggregations
 
@@ -44,8 +44,11 @@ def row_sum(term: RowTerm, rows: Scored) -> pl.Expr:
     value = term.of(rows.row) * (pl.lit(1, pl.UInt8) if rows.weight is None else rows.weight)
     if term.bins is None:
         return value.sum().cast(pl.Float64)
-    # Each row stands for an equal share of its bin's sum.
-    return value.mean().over(_equal_bin(rows.row.probability, term.bins)).abs().sum()
+    # With the rows in the order of their bins, a bin's sum is the rise of the running sum across it.
+    bins = _equal_bin(rows.row.probability, term.bins)
+    last_rows = bins.sort().rle().struct.field("len").cum_sum() - 1
+    running = value.fill_null(0.0).sort_by(bins).cum_sum().gather(last_rows)
+    return preceded_by(0.0, running).diff().abs().sum()
 
 
 def _equal_bin(probability: pl.Expr, bins: int) -> pl.Expr:

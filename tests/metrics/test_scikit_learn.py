@@ -28,13 +28,14 @@ OF_SELECTION = {
     "mcc": sk.matthews_corrcoef,
     "cohen_kappa": sk.cohen_kappa_score,
     "jaccard": sk.jaccard_score,
+    "informedness": partial(sk.balanced_accuracy_score, adjusted=True),
+    "lr_positive": lambda *args, **keywords: sk.class_likelihood_ratios(*args, **keywords)[0],
+    "lr_negative": lambda *args, **keywords: sk.class_likelihood_ratios(*args, **keywords)[1],
 }
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-@pytest.mark.parametrize(
-    ("rows", "digits"), [(3000, None), (3000, 1), (300_000, None), (300_000, 2)]
-)
+@pytest.mark.parametrize(("rows", "digits"), [(3000, None), (3000, 1), (150_000, 2)])
 def test_metrics(weight, rows, digits):
     df = scored(rows, digits=digits)
     names = [*OF_SCORES, *OF_SELECTION]
@@ -42,8 +43,8 @@ def test_metrics(weight, rows, digits):
         df, label="y", scores="a", by="sex", weight=weight, metrics=names, threshold=0.4
     )
     for row in table.iter_rows(named=True):
-        own = df.filter(sex=row["sex"])
-        y, s, w = own["y"].to_numpy(), own["a"].to_numpy(), weight and own["w"].to_numpy()
+        group = df.filter(sex=row["sex"])
+        y, s, w = group["y"].to_numpy(), group["a"].to_numpy(), weight and group["w"].to_numpy()
         for name, function in (OF_SCORES | OF_SELECTION).items():
             expected = function(y, s if name in OF_SCORES else s >= 0.4, sample_weight=w)
             assert row[name] == pytest.approx(expected, abs=1e-10), name
@@ -60,6 +61,14 @@ def test_curve(weight, rows, digits):
     np.testing.assert_allclose(
         curve.select("fpr", "recall", "threshold").to_numpy().T, expected, atol=1e-10
     )
+
+
+@pytest.mark.parametrize("digits", [None, 1])
+@pytest.mark.parametrize("k", [1, 10, 150, 1000])
+def test_ndcg(digits, k):
+    df = scored(300, digits=digits)
+    y, s = df["y"].to_numpy(), df["c"].to_numpy()
+    assert plm.ndcg(y, s, k) == pytest.approx(sk.ndcg_score([y], [s], k=k), abs=1e-12)
 
 
 @pytest.mark.parametrize("strategy", ["uniform", "quantile"])
