@@ -75,8 +75,6 @@ def _parameter_for(option: Option, command: Command) -> inspect.Parameter:
     """Describe an option to Typer, with the default and the choices that the verb has."""
     keyword = inspect.signature(command.verb).parameters.get(option.keyword)
     kind, default = option.kind, None if keyword is None else keyword.default
-    if keyword is None and kind is CHOICE:
-        kind = str
     if keyword is not None and kind is CHOICE:
         literals = (keyword.annotation, *get_args(keyword.annotation))
         kind = next(literal for literal in literals if get_origin(literal) is Literal)

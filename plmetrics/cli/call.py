@@ -10,8 +10,14 @@ from plmetrics.cli import parsing
 from plmetrics.cli.options import OF_EVERY_COMMAND, Option
 from plmetrics.errors import InputError
 
-# The keywords whose values may be expressions, which a report shows as they were typed.
-_SHOWN_AS_TYPED = (parsing.column, parsing.columns, parsing.groupings, parsing.baseline)
+# The parsers that may give expressions, which a report shows as they were typed.
+_SHOWN_AS_TYPED = (
+    parsing.column,
+    parsing.columns,
+    parsing.groupings,
+    parsing.baseline,
+    parsing.group_or_rows,
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Call:
         in_data = partial(columns_among, data, storage_options=storage_options)
         values: dict[str, Any] = {"label": None}
         for option, value in given.items():
-            context = parsing.Context(option.flag, in_data)
+            context = parsing.Context(option.flag, in_data, typed.keys())
             values[option.keyword] = value if option.parse is None else option.parse(value, context)
 
         inputs = input_paths(data)

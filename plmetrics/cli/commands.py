@@ -69,9 +69,7 @@ def _had_rows_to_search(run: Run) -> bool:
 def _deliver_page(run: Run, verb: Verb) -> None:
     if not (run.call.out or "").lower().endswith((".html", ".htm")):
         raise InputError("The report is a web page. Name it, as in --out report.html.")
-    page: dict[str, Any] = {"path": run.call.out}
-    if "settings" in inspect.signature(verb).parameters:
-        page["settings"] = run.call.as_typed
+    page = {"path": run.call.out, "settings": run.call.as_typed}
     metrics = run.result_of(verb, run.call.keywords | page)
     run.deliver(Output(metrics, None))
 
@@ -97,8 +95,6 @@ class Command:
     def options(self) -> list[Option]:
         """The options for the verb's keywords, and those that the command acts on itself."""
         keywords = {*inspect.signature(self.verb).parameters, *OF_EVERY_COMMAND}
-        if "options" in keywords:
-            keywords |= {"label", "scores", "by", "slices", "weight", "missing", "pos_label"}
         keywords -= {option.keyword for option in self.special}
         return [*(option for option in OPTIONS if option.keyword in keywords), *self.special]
 
@@ -185,5 +181,16 @@ COMMANDS = [
         "Write one HTML page with the findings, charts and tables. Gates apply to its metrics.",
         "--score logit --by region --threshold 0.3 --out report.html",
         _deliver_page,
+        special=[
+            Option(
+                "reference",
+                "--reference",
+                "TEXT",
+                "With --sensitive, the reference group as KEY=VALUE. Otherwise SQL that picks the "
+                "reference rows of --time.",
+                REPEATED,
+                parsing.group_or_rows,
+            )
+        ],
     ),
 ]

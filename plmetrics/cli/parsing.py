@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -22,6 +22,7 @@ class Context:
     flag: str
     # Which of some texts are the names of columns of the input.
     columns_among: Callable[[Sequence[str]], set[str]]
+    keywords: Collection[str] = ()  # Those of all options that were given.
 
 
 def column(text: str, context: Context) -> Column:
@@ -88,6 +89,11 @@ def pairs(texts: Sequence[str], context: Context) -> dict[str, str]:
     if not all(name and equals for name, equals, _ in split):
         raise InputError(f"{context.flag} takes NAME=VALUE. Repeat the option for each pair.")
     return {name: value for name, _, value in split}
+
+
+def group_or_rows(texts: Sequence[str], context: Context) -> dict[str, str] | pl.Expr:
+    """A report's reference: a group where there is an audit, and otherwise some rows."""
+    return pairs(texts, context) if "sensitive" in context.keywords else condition(texts, context)
 
 
 def number(text: str, context: Context) -> float:

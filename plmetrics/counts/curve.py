@@ -190,24 +190,3 @@ def _sums_by_step(part: Part, table: CountTable, names: Sequence[str]) -> dict[s
         for name in names:
             sums[name] += sum_runs(take(rows[name].to_numpy(), steps.row_index), starts)
     return sums
-
-
-def landmarks(points: pl.DataFrame, count: Array, most: int) -> Array:
-    """Mark the points that enter a new one of `most` equal stretches of a curve's length.
-
-    Length counts the change in recall and FPR, and in the logarithm of the weight selected,
-    which bounds the change in precision. So no axis of either curve moves far unseen. `count`
-    has, for each point, the number of thresholds in its curve.
-    """
-    selected, left = pl.col("tp") + pl.col("fp"), pl.col("fn") + pl.col("tn")
-    rows = pl.col("count")
-    depth = (rows * (selected / (selected + left))).log1p() / rows.log1p()
-    length = (pl.col("recall").fill_null(depth) + pl.col("fpr").fill_null(depth) + 2 * depth) / 4
-    measured = queries.select(points.with_columns(count=count), [length]).to_series().to_numpy()
-    # The first and the last point each have a stretch to themselves.
-    stretch = np.ceil(measured * (most - 2) - 1e-9).clip(min(most - 2, 1), None)
-    stretch[points["fn"].to_numpy() + points["tn"].to_numpy() == 0] = most
-    stretch[measured == 0] = 0
-    keep = count < most
-    keep[1:] |= stretch[1:] != stretch[:-1]
-    return keep

@@ -1,6 +1,6 @@
-"""Some points of each curve, found without building the others.
+"""The points of a block's curves: all, or some, found without building the others.
 
-Rows in memory are ranked, and only the chosen points are counted. Otherwise, or where ties make
+Rows in memory are ranked, and only the wanted points are counted. Otherwise, or where ties make
 it small, the count table of all scores is searched.
 """
 
@@ -34,6 +34,18 @@ class Places:
 Sections = Callable[[Places, Columns], Array]
 
 
+def all_points(
+    block: Block, *, summed: Sequence[str] = (), reduce: Reduce | None = None
+) -> Iterator[pl.DataFrame]:
+    """Yield the whole curves, part by part. The keywords are those of `curves_by_part`."""
+    block = weighty(block)
+    if not RankedRows.suit(block):
+        yield from curves_by_part(block, summed=summed, reduce=reduce)
+        return
+    points = RankedRows(block).all_points(summed)
+    yield points if reduce is None else reduce(points)
+
+
 def first_of_sections(
     block: Block, sections: Sections, *, summed: Sequence[str] = ()
 ) -> Iterator[pl.DataFrame]:
@@ -51,7 +63,7 @@ def first_of_sections(
         return sections(Places(group, end, *ranked.counts(group, end)), totals)
 
     ends = _changes(section_of, ranked.group_starts, ranked.group_ends)
-    yield ranked.points(np.sort(ends) - 1, summed)
+    yield ranked.points_at(np.sort(ends) - 1, summed)
 
 
 def peak_candidates(block: Block, reduce: Reduce) -> Iterator[pl.DataFrame]:
@@ -65,7 +77,7 @@ def peak_candidates(block: Block, reduce: Reduce) -> Iterator[pl.DataFrame]:
         yield from curves_by_part(block, reduce=reduce)
         return
     ranked = RankedRows(block)
-    yield reduce(ranked.points(ranked.positives_and_first_negatives()))
+    yield reduce(ranked.points_at(ranked.positives_and_first_negatives()))
 
 
 def _entering_steps(sections: Sections, part: Part, table: CountTable) -> Ints:

@@ -1,7 +1,6 @@
 """Rows in the order of their curves, from which any point can be counted when it is wanted."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ from plmetrics.counts.blocks import Block
 from plmetrics.counts.curve import curve_points, in_score_units, threshold_of_origin
 from plmetrics.counts.groups import common_values
 from plmetrics.counts.order import order_rows
-from plmetrics.execution.arrays import SPAN, Array, Floats, Ints, as_bools, take
+from plmetrics.execution.arrays import SPAN, Array, Floats, Ints, as_bools, in_spans, take
 from plmetrics.execution.sums import cumulative_sum, run_lengths, run_numbers, sum_runs
 
 # A binary search takes about as long as a running sum over this many rows.
@@ -61,16 +60,14 @@ class RankedRows:
         ]
 
     def counts(self, group: Ints, end: Ints) -> tuple[Array, Array]:
-        """The TP and the FP of some groups, when their rows before `end` are selected."""
-        if len(end) < len(self._label) // _SEARCH_COST:
-            positives_before = np.searchsorted(self._positives, end)
-        else:
-            positives_before = take(self._positives_before, end)
+        """The TP and the FP of groups whose rows before `end`, which ascends, are selected."""
+        positives_before = self._positives_before(end)
         class_ends = (positives_before, end - positives_before)
-        tp, fp = (
-            ends - starts[group]
-            for ends, starts in zip(class_ends, self._class_starts, strict=True)
-        )
+        if self._block.groups == 1:
+            tp, fp = class_ends
+        else:
+            tp = class_ends[0] - self._class_starts[0].take(group)
+            fp = class_ends[1] - self._class_starts[1].take(group)
         if self._running_weights is None:
             return tp, fp
         of_positives, of_negatives = self._running_weights
@@ -79,11 +76,16 @@ class RankedRows:
             np.where(fp > 0, of_negatives[class_ends[1] - 1], 0.0),
         )
 
-    @cached_property
-    def _positives_before(self) -> Ints:
-        running = np.zeros(len(self._label) + 1, np.int32)
-        np.cumsum(self._label, out=running[1:])
-        return running
+    def _positives_before(self, end: Ints) -> Ints:
+        """Count the positives before some ascending places, by a search unless those lie close."""
+        if not len(end) or end[-1] - end[0] > _SEARCH_COST * len(end):
+            return np.searchsorted(self._positives, end)
+        running = np.empty(end[-1] - end[0] + 1, np.intp)
+        running[0], running[1:] = (
+            np.searchsorted(self._positives, end[0]),
+            self._label[end[0] : end[-1]],
+        )
+        return np.cumsum(running, out=running).take(end - end[0])
 
     def distinct_scores(self) -> Floats:
         """The number of each group's distinct scores."""
@@ -100,30 +102,43 @@ class RankedRows:
         is_wanted[self.group_starts[self.group_starts < len(is_wanted)]] = True
         return np.flatnonzero(is_wanted)
 
-    def points(self, places: Ints, summed: Sequence[str] = ()) -> pl.DataFrame:
-        """The origin of each curve, and the points at the scores of some ascending places."""
-        lasts = self._last_of_ties(places)
-        earlier_points = np.searchsorted(lasts, self.group_starts)
-        ends = np.insert(lasts + 1, earlier_points, self.group_starts)
-        origins = earlier_points + np.arange(len(earlier_points))
-        sizes = run_lengths(origins, len(ends))
+    def all_points(self, summed: Sequence[str] = ()) -> pl.DataFrame:
+        """The whole curves."""
+        return self._points(np.flatnonzero(~self._tied), summed)
 
-        # An origin's score is that of the first row of its group, which it does not select.
-        rows = take(self._row_index, ends - 1)
-        rows[origins] = self._row_index.take(self.group_starts, mode="clip")
-        # Adding 0 turns -0.0, which ties with 0.0, into it.
-        score = take(self._rows["score"].to_numpy(), rows).astype(np.float64, copy=False) + 0.0
-        score[origins] = threshold_of_origin(np.where(sizes > 1, score[origins], 0.0))
-        threshold = in_score_units(score, self._block.negated, sizes)
-        tp, fp = self.counts(run_numbers(sizes), ends)
+    def points_at(self, places: Ints, summed: Sequence[str] = ()) -> pl.DataFrame:
+        """The origin of each curve, and the points at the scores of some ascending places."""
+        return self._points(self._last_of_ties(places), summed)
+
+    def _points(self, last_rows: Ints, summed: Sequence[str]) -> pl.DataFrame:
+        """The origins, and the points that select the rows down to each of the `last_rows`."""
+        earlier_points = np.searchsorted(last_rows, self.group_starts)
+        origins = earlier_points + np.arange(len(earlier_points))
+        # An origin's last row is the one before its group.
+        last_rows = np.insert(last_rows, earlier_points, self.group_starts - 1)
+        sizes = run_lengths(origins, len(last_rows))
+        group, scores = run_numbers(sizes), self._rows["score"].to_numpy()
+
+        threshold = np.empty(len(last_rows))
+        count = np.int64 if self._running_weights is None else np.float64
+        tp, fp = np.empty(len(last_rows), count), np.empty(len(last_rows), count)
+
+        def fill(span: slice) -> None:
+            # Adding 0 turns -0.0, which ties with 0.0, into it.
+            np.add(scores.take(self._row_index.take(last_rows[span])), 0.0, out=threshold[span])
+            tp[span], fp[span] = self.counts(group[span], last_rows[span] + 1)
+
+        in_spans(len(last_rows), fill)
+        highest = scores[self._row_index.take(self.group_starts, mode="clip")]
+        threshold[origins] = threshold_of_origin(np.where(sizes > 1, highest, 0.0))
+        threshold = in_score_units(threshold, self._block.negated, sizes)
         points = curve_points(sizes, threshold, tp, fp, self.totals)
 
         for name in summed:
             ranked = take(self._rows[name].to_numpy(), self._row_index)
-            starts = np.append(0, ends[:-1])
-            starts[origins] = self.group_starts
-            running = cumulative_sum(sum_runs(ranked, starts, ends - starts), origins)
-            points = points.with_columns(pl.Series(name, running))
+            # The rows of a point follow those of the point before, so an origin has none.
+            by_point = sum_runs(ranked, np.append(0, last_rows[:-1] + 1))
+            points = points.with_columns(pl.Series(name, cumulative_sum(by_point, origins)))
         return points
 
     def _last_of_ties(self, places: Ints) -> Ints:

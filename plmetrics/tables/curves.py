@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
-from plmetrics.counts.curve import CELLS, RATES, curve_schema, cutoff_of, each_curve, with_metrics
+from plmetrics.counts.curve import CELLS, RATES, curve_schema, cutoff_of, with_metrics
+from plmetrics.counts.points import all_points
 from plmetrics.counts.thinning import thinned_curves
 from plmetrics.counts.thresholds import at_thresholds
 from plmetrics.errors import InputError, check_count
@@ -127,7 +128,7 @@ def curves(
     if native:
         return native_curves(job, columns, given, max_points, further, ci=ci)
 
-    points: FindPoints = each_curve
+    points: FindPoints = all_points
     if given is not None:
         points = partial(at_thresholds, thresholds=given)
     elif max_points is not None:

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan
-from plmetrics.counts.curve import curve_schema, cutoff_of, each_curve, with_metrics
-from plmetrics.counts.points import peak_candidates
+from plmetrics.counts.curve import curve_schema, cutoff_of, with_metrics
+from plmetrics.counts.points import all_points, peak_candidates
 from plmetrics.errors import InputError
 from plmetrics.execution import queries
 from plmetrics.execution.sums import run_lengths
@@ -123,11 +123,11 @@ class _Search:
         """Yield a row for each group."""
         best_of_part = partial(self._best_of_part, cutoff=cutoff_of(block))
         if not self.by_row:
-            parts: Iterable[pl.DataFrame] = [best_of_part(pl.concat(each_curve(block)))]
+            parts: Iterable[pl.DataFrame] = [best_of_part(pl.concat(all_points(block)))]
         elif self._never_gains_by_a_negative():
             parts = peak_candidates(block, best_of_part)
         else:
-            parts = each_curve(block, reduce=best_of_part)
+            parts = all_points(block, reduce=best_of_part)
         best = self._near_best(pl.concat(parts))
         best = best.filter(pl.col("group").is_first_distinct())
         groups = pl.DataFrame({"group": pl.int_range(block.groups, dtype=pl.UInt32, eager=True)})
