@@ -19,7 +19,6 @@ from plmetrics.native.stages import Stage, by_group, with_aggregations
 from plmetrics.native.terms import term_stages
 from plmetrics.tables.job import Job
 from plmetrics.tables.running import Schema, Table
-from plmetrics.tables.thresholds import lazy_rows
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def _refuse(job: Job, keywords: Mapping[str, object]) -> None:
 def _assembled(job: Job, columns: Schema, table: Callable[[_Branch], pl.LazyFrame]) -> Table:
     """Put together the tables of all slices and models, in the order of every result."""
     schema, result = job.result_schemas(columns)
-    raw = job.layout.select(lazy_rows(job.source))
+    raw = job.layout.select(job.source.plain_scan())
     slices = []
     for position, name in enumerate(job.slices):
         keys, models = job.keys_of(name), []
