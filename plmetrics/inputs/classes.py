@@ -4,11 +4,16 @@ Checked rows keep one row for each row of the data. Their `label` and their mode
 value for each class, as an Array or a Struct, and `of_class` takes out one class at a time.
 """
 
+import numpy as np
 import polars as pl
 
 from plmetrics.errors import InputError, listing
+from plmetrics.execution.arrays import in_pieces
 from plmetrics.inputs import vectors
 from plmetrics.inputs.values import Rules, is_text
+
+# What one class's score adds to a row in memory: it is held twice while rows are read or moved.
+BYTES_PER_SCORE = 16
 
 
 def element(values: pl.Series, position: int) -> pl.Series:
@@ -90,9 +95,11 @@ def best_class(matrix: pl.Series, *, lowest: bool) -> pl.Series:
     flat = flattened(matrix)
     if flat.dtype not in (pl.Float32, pl.Float64) or matrix.has_nulls() or flat.has_nulls():
         return matrix.arr.arg_min() if lowest else matrix.arr.arg_max()
-    # NumPy reads plain floats in place, and four times as fast.
-    scores = matrix.to_numpy()
-    return pl.Series(scores.argmin(axis=1) if lowest else scores.argmax(axis=1))
+    # NumPy is four times as fast. It copies what it is given, so it is given a span at a time.
+    best, found = np.argmin if lowest else np.argmax, np.empty(len(matrix), np.uint32)
+    chunks = [chunk.to_numpy() for chunk in matrix.get_chunks()]
+    in_pieces(chunks, lambda span, scores: np.copyto(found[span], best(scores, axis=1), "unsafe"))
+    return pl.Series(found)
 
 
 def is_indicator(dtype: pl.DataType, width: int) -> bool:

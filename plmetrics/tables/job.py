@@ -14,6 +14,7 @@ from plmetrics.execution.memory import parse_limit
 from plmetrics.execution.resources import Resources
 from plmetrics.inputs import values
 from plmetrics.inputs.checks import check_lower_models
+from plmetrics.inputs.classes import BYTES_PER_SCORE
 from plmetrics.inputs.rows import clean
 from plmetrics.inputs.survey import Read, survey
 from plmetrics.inputs.values import Rules, Threshold
@@ -188,15 +189,14 @@ class Job:
     @property
     def wide_row_bytes(self) -> int:
         """What a row holds in memory for its classes and threshold tables, beyond plain columns."""
-        rules, floats = self.rules, 0.0
+        rules, per_series = self.rules, 0.0
         if rules.classes is not None:
-            # The scores are held twice while they are read or partitioned. Reversing them, and
-            # reading the reversed ones as probabilities, makes a copy each.
-            floats += 4 if rules.lower_is_positive else 2
-        # Each table has a segment number for the row, and gives it a flag and perhaps a cutoff.
-        tables = max(len(rules.threshold_tables), 1)
-        floats += tables * (1 / 32 if rules.cutoff_for is None else 2)
-        return int(8 * floats * self.series) + 4 * len(rules.threshold_tables)
+            # Reversed scores are a copy, and so are their probabilities.
+            per_series += BYTES_PER_SCORE * (2 if rules.lower_is_positive else 1)
+        # Each table gives the row a segment number, and each series a bit and perhaps a cutoff.
+        tables = len(rules.threshold_tables)
+        per_series += max(tables, 1) * (1 / 4 if rules.cutoff_for is None else BYTES_PER_SCORE)
+        return int(per_series * self.series) + 4 * tables
 
     def keys_of(self, name: str | None) -> list[str]:
         """The keys of a slice, in the order in which its rows are sorted."""

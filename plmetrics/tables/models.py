@@ -8,13 +8,15 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan, Work
+from plmetrics.counts.model_rows import blocks_by_model
 from plmetrics.counts.totals import count_dropped
 from plmetrics.execution import interrupts
 from plmetrics.execution.arrays import SPAN, Bools
 from plmetrics.execution.sorting import by_part
-from plmetrics.inputs.rows import of_class, of_slice
+from plmetrics.inputs.rows import of_slice
 from plmetrics.inputs.scores import direction
 from plmetrics.inputs.values import Rules
+from plmetrics.tables.class_blocks import class_blocks
 from plmetrics.tables.job import Job
 
 Frames = Iterator[pl.DataFrame]
@@ -52,20 +54,20 @@ def _in_slice(work: Work, position: int) -> Work:
     return lambda block: work(block.map(partial(of_slice, position=position)))
 
 
-def class_block(block: Block, position: int) -> Block:
-    """A block as the binary problem of one class against the rest."""
-    return block.map(partial(of_class, position=position))
-
-
 def each_class(work: Work, classes: pl.Series) -> Work:
     """Run work on each class against the rest, and add the column `class` to its results."""
 
-    def frames(block: Block, position: int) -> Iterator[pl.DataFrame]:
-        name = pl.lit(classes[position], classes.dtype).alias("class")
-        for frame in work(class_block(block, position)):
-            yield frame.with_columns(name)
+    def on_block(block: Block) -> Frames:
+        block_of = class_blocks(block, len(classes))
 
-    return lambda block: interleaved(block.groups, in_turn(block, frames, len(classes)))
+        def frames(position: int) -> Frames:
+            name = pl.lit(classes[position], classes.dtype).alias("class")
+            for frame in work(block_of(position)):
+                yield frame.with_columns(name)
+
+        return interleaved(block.groups, in_turn(block, frames, len(classes)))
+
+    return on_block
 
 
 def in_class_order(job: Job, keys: list[str], frames: Frames) -> Frames:
@@ -92,8 +94,8 @@ def in_class_order(job: Job, keys: list[str], frames: Frames) -> Frames:
 def each_model(work: Work, rules: Rules, *, long: bool) -> Work:
     """Run work on each model's rows, and add the columns `model` and `dropped` to its results."""
 
-    def frames(block: Block, index: int) -> Iterator[pl.DataFrame]:
-        name, dropped = rules.scores[index], None
+    def frames(blocks: list[Block], index: int) -> Frames:
+        block, name, dropped = blocks[index], rules.scores[index], None
         if rules.missing == "drop":
             dropped = np.rint(count_dropped(block, index))
         negated = _negated(block, rules, name, long=long)
@@ -102,7 +104,11 @@ def each_model(work: Work, rules: Rules, *, long: bool) -> Work:
                 frame = frame.with_columns(dropped=dropped[frame["group"].to_numpy()])
             yield frame if long else frame.with_columns(model=pl.lit(name))
 
-    return lambda block: interleaved(block.groups, in_turn(block, frames, len(rules.scores)))
+    def on_block(block: Block) -> Frames:
+        of_model = partial(frames, blocks_by_model(block, len(rules.scores)))
+        return interleaved(block.groups, in_turn(block, of_model, len(rules.scores)))
+
+    return on_block
 
 
 def _negated(block: Block, rules: Rules, name: str, *, long: bool) -> Bools | None:
@@ -115,18 +121,16 @@ def _negated(block: Block, rules: Rules, name: str, *, long: bool) -> Bools | No
     return np.full(block.groups, is_lower)
 
 
-def in_turn(
-    block: Block, frames: Callable[[Block, int], Iterable[pl.DataFrame]], count: int
-) -> Iterator[pl.DataFrame]:
+def in_turn(block: Block, frames: Callable[[int], Frames], count: int) -> Frames:
     """Yield the frames of each model or class in order."""
     runner = block.rows.runner
     # One for each core wastes less than all cores on one, if there are several rounds of them and
     # room for that many at once.
     many = block.rows.single and runner.client is None and count >= 3 * runner.threads
     if many and SPAN <= block.rows.collect().height <= runner.rows // runner.threads:
-        for finished in runner.map(lambda index: list(frames(block, index)), range(count)):
+        for finished in runner.map(lambda index: list(frames(index)), range(count)):
             yield from finished
     else:
         for index in range(count):
             interrupts.check()
-            yield from frames(block, index)
+            yield from frames(index)

@@ -38,9 +38,10 @@ def errors_by_influence(
     if not metrics:
         return {}
     terms, held = models[0].terms, []
+    block_of = terms.blocks(block)
     for term in range(len(terms)):
         interrupts.check()
-        held.append(_unit_totals(terms.block(block, term), models, term, metrics, confidence))
+        held.append(_unit_totals(block_of(term), models, term, metrics, confidence))
         if all(totals.single for totals in held):
             held = [_added(held)]
     units = replace(block, rows=_added(held), weighting=Weighting(("weight",), frequency=True))

@@ -47,8 +47,9 @@ def _averages(
     totals = {metric: np.zeros(shape) for metric in metrics}
     weights = {metric: np.zeros(shape) for metric in metrics}
     same_draws = replace(confidence, identified=True)
+    block_of = terms.blocks(block)
     for term in range(len(terms)):
-        drawn = bootstrap.resample_together(terms.block(block, term), sides, asked, same_draws)
+        drawn = bootstrap.resample_together(block_of(term), sides, asked, same_draws)
         for side, metric in product(range(len(models)), metrics):
             values, weight = _resampled_term(models[side], term, metric, drawn[side])
             totals[metric][side] += weight * values

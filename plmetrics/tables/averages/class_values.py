@@ -1,6 +1,6 @@
 """The values of metrics for each class, and the share that each has in their average."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -16,7 +16,8 @@ from plmetrics.inputs.rows import of_class
 from plmetrics.metrics import Metric
 from plmetrics.metrics.threshold import PREVALENCE
 from plmetrics.tables.averages.base import range_of, share_of
-from plmetrics.tables.models import class_block, in_turn
+from plmetrics.tables.class_blocks import class_blocks
+from plmetrics.tables.models import in_turn
 from plmetrics.tables.options import Average
 
 
@@ -30,11 +31,11 @@ class Terms:
     def __len__(self) -> int:
         return 1 if self.average == "micro" else self.classes
 
-    def block(self, block: Block, term: int) -> Block:
-        """The rows of one of the problems."""
+    def blocks(self, block: Block) -> Callable[[int], Block]:
+        """Give the way to get the rows of any one of the problems."""
         if self.average == "micro":
-            return block.map(partial(_pooled, classes=self.classes))
-        return class_block(block, term)
+            return lambda _: block.map(partial(_pooled, classes=self.classes))
+        return class_blocks(block, self.classes)
 
 
 def _pooled(rows: pl.DataFrame, classes: int) -> pl.DataFrame:
@@ -53,9 +54,10 @@ class ClassValues:
         cls, block: Block, terms: Terms, metrics: list[Metric], confidence: Confidence | None
     ) -> Self:
         """Measure one model."""
+        block_of = terms.blocks(block)
 
-        def measured(block: Block, term: int) -> Iterator[pl.DataFrame]:
-            table, found = estimate(terms.block(block, term), metrics, confidence, [PREVALENCE])
+        def measured(term: int) -> Iterator[pl.DataFrame]:
+            table, found = estimate(block_of(term), metrics, confidence, [PREVALENCE])
             weights = {name: found.sums[name] for name in "PN"}
             yield table.with_columns(share=share_of(found, terms.average), **weights)
 
