@@ -9,7 +9,7 @@ from plmetrics.errors import InputError, listing, unknown
 from plmetrics.outputs.cells import Head, naming_columns
 
 _CELLS = ("tp", "fp", "fn", "tn")
-# These are null where all is well, which is news only if some period has a `value`.
+# These are null where all is well, which is news only if some period has a `verdict`.
 _SHIFT_COLUMNS = frozenset(["changed_at", "change"])
 
 
@@ -31,8 +31,8 @@ class Gate:
         self._never_valued = {
             name for name in reads if name not in naming and not _allows_null(text, name)
         }
-        if "value" in schema and (shifts := _SHIFT_COLUMNS.intersection(reads)):
-            self._never_valued = (self._never_valued - shifts) | {"value"}
+        if "verdict" in schema and (shifts := _SHIFT_COLUMNS.intersection(reads)):
+            self._never_valued = (self._never_valued - shifts) | {"verdict"}
         self._has_data: dict[str, bool] = {}
 
     def _passing(self, batch: pl.DataFrame) -> pl.Series:

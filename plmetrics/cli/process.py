@@ -43,7 +43,7 @@ def _stop(number: int, _: object) -> NoReturn:
 def _exit_code(command: Callable[[], object]) -> int:
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: tell("Warning", str(message))  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: tell("Warning", str(message))
             command()
     except SystemExit as end:
         return int(end.code or 0)

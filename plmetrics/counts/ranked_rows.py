@@ -85,12 +85,13 @@ class RankedRows:
             np.searchsorted(self._positives, end[0]),
             self._label[end[0] : end[-1]],
         )
-        return np.cumsum(running, out=running).take(end - end[0])
+        before: Ints = np.cumsum(running, out=running).take(end - end[0])
+        return before
 
     def distinct_scores(self) -> Floats:
         """The number of each group's distinct scores."""
         repeats = np.diff(np.searchsorted(self._tied_to_next, self.group_ends), prepend=0)
-        return (self.group_ends - self.group_starts - repeats).astype(np.float64)
+        return np.asarray(self.group_ends - self.group_starts - repeats, np.float64)
 
     def positives_and_first_negatives(self) -> Ints:
         """The places of all positives, and of the first negative of each group."""

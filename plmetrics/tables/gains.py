@@ -151,7 +151,7 @@ def _bands(block: Block, ends: BandEnds, value_name: str | None) -> Iterator[pl.
     """The bands of each group, from the points of its curve at which they end."""
     # Sampling weights do not count in `n` and `positives`.
     counts_rows = bool(block.weights) and not block.weighting.frequency
-    summed = {}
+    summed: dict[str, pl.Expr] = {}
     if counts_rows:
         summed |= {"rows": pl.lit(1.0), "positive_rows": pl.col("label").cast(pl.Float64)}
     if value_name is not None:

@@ -167,7 +167,7 @@ def test_a_model_that_ranks_backwards_gets_a_note(run):
     line = "in.parquet --label y --score a --score '1 - b AS credit' --by g --out o.csv"
     for command in ("evaluate", "compare", "compare --baseline credit"):
         (note,) = run(f"{command} {line}").err.splitlines()
-        assert note.startswith("Note: The model 'credit' ranks worse than chance")
+        assert "'credit' ranks significantly worse than chance" in note
         assert "--lower-is-positive" in note
     assert run(f"evaluate {line} --lower-is-positive credit").err == ""
 

@@ -33,7 +33,15 @@ def test_only_a_significantly_backward_model_is_noticed(capsys, metric, rows, no
     df = scored(rows).with_columns(credit=-pl.col("a"), guess="w")
     plm.show(plm.evaluate(df, "y", ["a", "credit", "guess"], by="g", metrics=metric))
     printed = capsys.readouterr().out
-    assert printed.count("worse than chance") == ("'credit' ranks worse" in printed) == noticed
+    assert printed.count("worse than chance") == ("'credit' ranks" in printed) == noticed
+
+
+@pytest.mark.parametrize("verb", [plm.gains, plm.curves])
+def test_curves_and_bands_show_a_backward_model_too(capsys, verb):
+    df = scored().with_columns(credit=-pl.col("a"), guess="w")
+    plm.show(verb(df, "y", ["a", "credit", "guess"], by="sex"))
+    printed = capsys.readouterr().out
+    assert (printed.count("worse than chance"), "'credit' ranks" in printed) == (1, True)
 
 
 def test_a_notebook_gets_html_in_which_text_stays_text(monkeypatch, capsys):
