@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.sources import paging
+from plmetrics.sources import arrow
 from plmetrics.sources.lakes import LakeTable
 from plmetrics.sources.paths import Format, format_of
 from plmetrics.sources.scans import PATH, Open, file_by_file
@@ -20,7 +20,6 @@ from plmetrics.sources.text.blocks import BLOCK_BYTES, line_blocks
 from plmetrics.sources.text.header import Dialect
 from plmetrics.sources.wanted import Schema, Wanted
 
-_ARROW_FILE_START = b"ARROW1"
 _HEAD_BYTES = 1 << 20
 # From this many files on, PyArrow's faster reading of footers repays the time to import it.
 _MANY_FILES = 500
@@ -54,7 +53,7 @@ class Stored:
         if self.rows is None and self.format == "JSON Lines":
             return file_by_file(lambda file: _json_batches(file, storage, schema), schema)
         if self.rows is None and not self.has_footer:
-            return file_by_file(lambda file: paging.arrow_batches(file, storage, needed), schema)
+            return file_by_file(lambda file: arrow.pieces(file, storage, needed), schema)
 
         def open_files(files: Sequence[File], with_path: bool) -> pl.LazyFrame:
             if self.rows is not None:
@@ -137,12 +136,10 @@ class Describer:
         return Stored.of("Excel", rows.schema, path=file.path, rows=rows.lazy())
 
     def _arrow(self, file: File) -> Stored:
-        with self._storage.open(file) as stream:
-            has_footer = stream.read(len(_ARROW_FILE_START)) == _ARROW_FILE_START
-        if has_footer:
+        if arrow.has_footer(file, self._storage):
             schema = _scan("Arrow", [file], self._storage).collect_schema()
             return Stored.of("Arrow", schema, has_footer=True)
-        return Stored.of("Arrow", paging.arrow_stream_schema(file, self._storage))
+        return Stored.of("Arrow", arrow.stream_schema(file, self._storage))
 
     def _parquet(self, file: File) -> Stored:
         schema = dict(_scan("Parquet", [file], self._storage).collect_schema())

@@ -1,5 +1,6 @@
 """Reading a source into chunks: one if it fits in memory, and otherwise many."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -22,6 +23,8 @@ Read = Callable[[Select | None], Chunks]
 
 # The rows of a joined table that are few enough to send to a worker with each task.
 _BROADCAST_ROWS = 100_000
+# What importing and using PyArrow takes from a budget that was measured before.
+_PYARROW_BYTES = 40 * 10**6
 
 
 def load(
@@ -64,7 +67,11 @@ def _in_ranges(scans: Sequence[Scan], reader: Reader, room: Room, *, varying: bo
     if needs_sample or not room.holds(total):
         with reader.explained(scans):
             scans = list(map_files(partial(_counted, reader), scans))
-            scans = list(map_files(lambda scan: paged(scan, room.parts, reader.storage), scans))
+            had_pyarrow = "pyarrow" in sys.modules
+            page = partial(paged, runner=room.parts, storage=reader.storage)
+            scans = list(map_files(page, scans))
+        if not had_pyarrow and "pyarrow" in sys.modules:
+            room = room.without(_PYARROW_BYTES)
         if not all(scan.kind.footer for scan in scans):
             return _streamed([[scan] for scan in scans], reader, room)
     if needs_sample:

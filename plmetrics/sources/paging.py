@@ -3,7 +3,6 @@
 Polars reads a whole row group or record batch, however few of its rows are asked for.
 """
 
-import mmap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,13 +10,15 @@ from typing import Any
 import polars as pl
 
 from plmetrics.execution.runner import Runner
+from plmetrics.sources import arrow
+from plmetrics.sources.room import varying_columns
 from plmetrics.sources.scans import Scan, count_rows, file_by_file
-from plmetrics.sources.storage import File, Storage, is_url, is_web
+from plmetrics.sources.storage import File, Storage, is_web
 
-_PIECE_BYTES = 1 << 22
 # Polars may read a row group or batch of this size whole, whatever the memory limit.
 _HARMLESS_BYTES = 1 << 24
 _MOST_COMPRESSION = 100  # How much larger than on disk long, similar texts can be.
+_MOST_OPEN_COLUMNS = 12  # PyArrow holds a few megabytes for each column that it reads.
 _VALUE_BYTES = 8  # What a value takes in memory, however well it is encoded on disk.
 
 
@@ -34,11 +35,15 @@ def paged(scan: Scan, runner: Runner, storage: Storage) -> Scan:
 
     stored = kind.open([file], False).collect_schema()
     schema = {name: dtype for name, dtype in stored.items() if name in needed}
+    names = list(schema)
     try:
         if kind.footer == "Parquet":
-            part_bytes, part_rows = _largest_row_group(file, storage, list(schema))
+            part_bytes, part_rows = _largest_row_group(file, storage, names)
         else:
-            part_bytes, part_rows = _mean_record_batch(file, storage, height, len(schema))
+            part_rows = height // _record_batch_count(file, storage)
+            # A column of text may be most of the file.
+            text_bytes = file.size // max(height, 1) if varying_columns(schema) else 0
+            part_bytes = part_rows * max(len(names) * _VALUE_BYTES, text_bytes)
     except ArrowException:
         return scan  # Polars has types that PyArrow lacks.
     if part_bytes <= allowed:
@@ -46,9 +51,13 @@ def paged(scan: Scan, runner: Runner, storage: Storage) -> Scan:
 
     def batches(file: File) -> Iterator[pl.DataFrame]:
         if kind.footer == "Arrow":
-            return arrow_batches(file, storage, list(schema))
-        piece_rows = max(part_rows * _PIECE_BYTES // part_bytes, 1)
-        return _parquet_batches(file, storage, list(schema), piece_rows)
+            return arrow.pieces(file, storage, names)
+        if len(names) > _MOST_OPEN_COLUMNS:
+            share = allowed / part_bytes / 2
+            at_once, piece_rows = (max(int(share * count), 1) for count in (len(names), part_rows))
+            return _wide_pieces(kind.open([file], False), names, height, piece_rows, at_once)
+        piece_rows = max(part_rows * arrow.PIECE_BYTES // part_bytes, 1)
+        return _parquet_pieces(file, storage, names, piece_rows)
 
     return replace(scan, kind=replace(kind, open=file_by_file(batches, schema), footer=None))
 
@@ -73,16 +82,15 @@ def _largest_row_group(file: File, storage: Storage, names: Sequence[str]) -> tu
     return max((size(footer.row_group(i)) for i in range(footer.num_row_groups)), default=(0, 0))
 
 
-def _mean_record_batch(file: File, storage: Storage, height: int, width: int) -> tuple[int, int]:
-    """The bytes and the rows of a batch. The footer does not give those of each."""
+def _record_batch_count(file: File, storage: Storage) -> int:
+    """The footer does not give each batch's size, so the batches are taken to be even."""
     from pyarrow import ipc
 
     with storage.open(file) as stream:
-        count = max(ipc.open_file(stream).num_record_batches, 1)
-    return max(file.size, height * width * _VALUE_BYTES) // count, height // count
+        return max(int(ipc.open_file(stream).num_record_batches), 1)
 
 
-def _parquet_batches(
+def _parquet_pieces(
     file: File, storage: Storage, names: Sequence[str], rows: int
 ) -> Iterator[pl.DataFrame]:
     import pyarrow as pa
@@ -98,38 +106,12 @@ def _parquet_batches(
             yield pl.DataFrame(batch)
 
 
-def arrow_stream_schema(file: File, storage: Storage) -> pl.Schema:
-    """The columns of a file in Arrow's streaming format."""
-    from pyarrow import ipc
-
-    with storage.open(file) as stream:
-        return pl.Schema(ipc.open_stream(stream).schema)
-
-
-def arrow_batches(file: File, storage: Storage, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """Some columns of an Arrow file or stream."""
-    import pyarrow as pa
-    from pyarrow import ipc
-
-    with storage.open(file) as stream:
-        # A file is the name of the format, padded to 8 bytes, and then a stream with a footer.
-        has_footer = stream.read(6) == b"ARROW1"
-    open_reader = ipc.open_file if has_footer else ipc.open_stream
-    with storage.open(file) as stream:
-        columns = open_reader(stream).schema.names
-    options = ipc.IpcReadOptions(included_fields=[columns.index(name) for name in names] or [0])
-    with storage.open(file) as stream:
-        mapped = (
-            None if is_url(file.path) else mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        )
-        reader = open_reader(stream if mapped is None else pa.py_buffer(mapped), options=options)
-        for batch in (
-            map(reader.get_batch, range(reader.num_record_batches)) if has_footer else reader
-        ):
-            rows = max(len(batch) * _PIECE_BYTES // max(batch.get_total_buffer_size(), 1), 1)
-            for start in range(0, len(batch), rows):
-                # A copy, since a slice would keep the whole batch or the mapping in use.
-                yield pl.DataFrame(pa.concat_batches([batch.slice(start, rows)]))
-                if mapped is not None and hasattr(mapped, "madvise"):
-                    # The pages that were read would otherwise count as the process's memory.
-                    mapped.madvise(mmap.MADV_DONTNEED)
+def _wide_pieces(
+    rows: pl.LazyFrame, names: Sequence[str], height: int, piece_rows: int, at_once: int
+) -> Iterator[pl.DataFrame]:
+    """Read each piece a few columns at a time, since every open column holds its buffers."""
+    subsets = [names[start : start + at_once] for start in range(0, len(names), at_once)]
+    for start in range(0, height, piece_rows):
+        piece = rows.slice(start, piece_rows)
+        parts = (piece.select(pl.selectors.by_name(subset)).collect() for subset in subsets)
+        yield pl.DataFrame([column for part in parts for column in part])

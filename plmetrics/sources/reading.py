@@ -1,5 +1,6 @@
 """Running the query of a source on some of its scans, and explaining why that failed."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -93,6 +94,8 @@ class Reader:
             held.append(pl.DataFrame(schema=query.collect_schema()))
             query.sink_batches(take, maintain_order=True, lazy=False, engine="streaming")
         self._check_files(scans)
+        if (pyarrow := sys.modules.get("pyarrow")) is not None:
+            pyarrow.default_memory_pool().release_unused()  # Polars could not reuse it.
         room = room.with_more_bytes(result.long_value_bytes)
         if room.holds(result.height) and not result.loaders:
             result.loaders.append(store(pl.concat(held), None))

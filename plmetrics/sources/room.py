@@ -6,6 +6,7 @@ from typing import Self
 import polars as pl
 
 from plmetrics.execution.runner import Runner
+from plmetrics.sources.wanted import Schema
 
 SAMPLE_ROWS = 1000
 # A runner's `row_bytes` allows for this much in each value of a column of varying width.
@@ -44,6 +45,19 @@ class Room:
         share = -(-rows // (2 * self.parts.threads))
         return replace(self.parts, rows=min(self.parts.rows, share))
 
+    def without(self, taken: int) -> Self:
+        """The room that is left when something else has `taken` some bytes, but at least half."""
+        if self.whole is None:
+            return self
+        share = max(1 - taken / (self.whole.rows * self.whole.row_bytes), 0.5)
+
+        def lowered(runner: Runner) -> Runner:
+            return replace(
+                runner, rows=max(int(runner.rows * share), 1), room=int(runner.room * share)
+            )
+
+        return replace(self, whole=lowered(self.whole), parts=lowered(self.parts))
+
     def with_more_bytes(self, extra: float) -> Self:
         """The room for rows that each take `extra` bytes more."""
         if extra < 1:
@@ -57,7 +71,7 @@ class Room:
         return replace(self, whole=self.whole and lowered(self.whole), parts=lowered(self.parts))
 
 
-def varying_columns(schema: pl.Schema) -> list[str]:
+def varying_columns(schema: Schema) -> list[str]:
     """The columns whose values can be of any length."""
     return [
         name

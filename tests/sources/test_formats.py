@@ -11,7 +11,7 @@ import pytest
 
 import plmetrics as plm
 from plmetrics.execution.runner import Runner
-from plmetrics.sources import formats, paging
+from plmetrics.sources import arrow, formats, paging
 from plmetrics.sources.loading import load
 from plmetrics.sources.source import Wanted, open_source
 from tests.sources.support import ROWS, evaluate, write
@@ -97,18 +97,22 @@ def chunks_of(data, names, rows):
     return load(source, lambda frame: frame.select(names), [], runner, runner)(None)
 
 
-@pytest.mark.parametrize("kind", ["parquet", "uncompressed", "lz4"])
+@pytest.mark.parametrize("kind", ["parquet", "wide parquet", "uncompressed", "lz4", "Polars"])
 def test_one_large_row_group_or_batch_is_read_in_pieces(kind, tmp_path, monkeypatch):
     df = scored(3000).select("y", "a", pl.col("g").cast(pl.Categorical), t=datetime(9999, 1, 1))
-    path = tmp_path / ("a.parquet" if kind == "parquet" else "a.arrow")
-    if kind == "parquet":
+    path = tmp_path / ("a.parquet" if "parquet" in kind else "a.arrow")
+    if kind == "wide parquet":
+        df = df.with_columns(pl.col("a").alias(f"a{index}") for index in range(12))
+    if kind == "Polars":
+        df.write_ipc(path)
+    elif "parquet" in kind:
         pq.write_table(df.to_arrow(), path, use_deprecated_int96_timestamps=True)
     else:
         pyarrow.feather.write_feather(df.to_arrow(), path, compression=kind, chunksize=df.height)
     monkeypatch.setattr(paging, "_HARMLESS_BYTES", 0)
-    monkeypatch.setattr(paging, "_PIECE_BYTES", 5000)
+    monkeypatch.setattr(arrow, "PIECE_BYTES", 5000)
     monkeypatch.setattr("plmetrics.sources.loading._windows", None)
-    assert chunks_of(path, df.columns, 500).collect().equals(df)
+    assert chunks_of(path, df.columns, 2000).collect().equals(df)
 
 
 @pytest.mark.parametrize("form", ["frame", "lazy", "parquet", "csv"])
