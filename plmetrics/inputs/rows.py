@@ -14,6 +14,9 @@ A column may hold a value for each slice, or for each class. `of_slice`, `of_cla
 in that order, narrow the rows to those of one plain binary problem.
 """
 
+import operator
+from functools import reduce
+
 import polars as pl
 
 from plmetrics.execution import queries
@@ -21,7 +24,7 @@ from plmetrics.inputs import classes, vectors
 from plmetrics.inputs.checks import check_negatives, check_pairs, check_values
 from plmetrics.inputs.model_columns import ModelScores
 from plmetrics.inputs.scores import positive_element
-from plmetrics.inputs.values import Rules, as_number, is_missing, is_positive
+from plmetrics.inputs.values import Rules, is_missing, is_positive
 
 MODEL_COLUMNS = ("score", "selected", "cutoff", "probability")
 
@@ -90,25 +93,34 @@ def _label(
 def _scores(raw: pl.DataFrame, rules: Rules, index: int, unusable: list[pl.Series]) -> pl.Series:
     """One model's checked scores, which are null on the rows that it cannot use."""
     name, scores = rules.scores[index], raw[f"score{index}"]
-    if rules.classes is not None:
-        scores = classes.as_matrix(scores, name, len(rules.classes))
-        lacks_elements = check_values(rules, "score", name, classes.flattened(scores))
-        if check_values(rules, "score", name, scores) or lacks_elements:
-            unusable = [*unusable, classes.has_missing_score(scores)]
-        if vectors.element_dtype(scores.dtype) in (pl.Boolean, pl.Null):
-            scores = scores.cast(pl.Array(pl.UInt8, len(rules.classes)))
+    if rules.classes is None:
+        scores = _one_score(scores, name, rules, raw.get_column("label", default=None))
     else:
-        if vectors.is_vector(scores.dtype):
-            check_pairs(rules, name, scores, raw.get_column("label", default=None))
-            scores = _computed(scores, positive_element(rules, pl.first(), scores.dtype)[0])
-        if check_values(rules, "score", name, scores):
-            unusable = [*unusable, _missing_in(scores)]
-        if scores.dtype in (pl.Boolean, pl.Null):
-            scores = _computed(scores, as_number(pl.first(), scores.dtype))
-    if not unusable:
-        return scores
-    usable = ~pl.any_horizontal(map(pl.lit, unusable))
-    return scores.to_frame().select(pl.when(usable).then(pl.first())).to_series()
+        scores = _class_scores(scores, name, rules, len(rules.classes))
+    return _without(scores, reduce(operator.or_, unusable)) if unusable else scores
+
+
+def _one_score(scores: pl.Series, name: str, rules: Rules, label: pl.Series | None) -> pl.Series:
+    if vectors.is_vector(scores.dtype):
+        check_pairs(rules, name, scores, label)
+        scores = _computed(scores, positive_element(rules, pl.first(), scores.dtype)[0])
+    if check_values(rules, "score", name, scores) and scores.dtype.is_float():
+        return _computed(scores, pl.first().fill_nan(None))
+    return scores.cast(pl.UInt8) if scores.dtype in (pl.Boolean, pl.Null) else scores
+
+
+def _class_scores(scores: pl.Series, name: str, rules: Rules, width: int) -> pl.Series:
+    matrix = classes.as_matrix(scores, name, width)
+    check_values(rules, "score", name, matrix)
+    if check_values(rules, "score", name, classes.flattened(matrix)):
+        matrix = _without(matrix, classes.has_missing_score(matrix))
+    if vectors.element_dtype(matrix.dtype) in (pl.Boolean, pl.Null):
+        return matrix.cast(pl.Array(pl.UInt8, width))
+    return matrix
+
+
+def _without(scores: pl.Series, dropped: pl.Series) -> pl.Series:
+    return scores.to_frame().select(pl.when(~dropped).then(pl.first())).to_series()
 
 
 def of_slice(rows: pl.DataFrame, position: int) -> pl.DataFrame:

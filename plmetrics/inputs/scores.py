@@ -6,6 +6,7 @@ Everything here is a plain Polars expression, so that every interface applies th
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -54,15 +55,15 @@ def is_selected(
     For a float score the threshold is rounded to the score's dtype, so that a Float32 0.7 reaches
     0.7. Integers are compared exactly, and Decimals as Float64.
     """
-    score = as_number(score, dtype)
-    if dtype.is_float() or dtype.is_decimal():
-        if dtype.is_decimal():
-            score, dtype = score.cast(pl.Float64), pl.Float64()
-        edge = threshold if isinstance(threshold, pl.Expr) else pl.lit(float(threshold), pl.Float64)
-        return score <= edge.cast(dtype) if lower_is_positive else score >= edge.cast(dtype)
-    if lower_is_positive:
-        return _integer_at_most(score, dtype if dtype.is_integer() else pl.UInt8(), threshold)
-    return _integer_at_least(score, dtype if dtype.is_integer() else pl.UInt8(), threshold)
+    if not (dtype.is_float() or dtype.is_decimal()):
+        compare = _integer_at_most if lower_is_positive else _integer_at_least
+        return compare(
+            as_number(score, dtype), dtype if dtype.is_integer() else pl.UInt8(), threshold
+        )
+    if dtype.is_decimal():
+        score, dtype = score.cast(pl.Float64), pl.Float64()
+    given = threshold if isinstance(threshold, pl.Expr) else pl.lit(float(threshold), pl.Float64)
+    return score <= given.cast(dtype) if lower_is_positive else score >= given.cast(dtype)
 
 
 def _integer_at_least(score: pl.Expr, dtype: pl.DataType, threshold: float | pl.Expr) -> pl.Expr:
@@ -147,10 +148,10 @@ class Score:
 
     def selected(self, threshold: float | pl.Expr) -> pl.Expr:
         """Whether the score reaches a threshold."""
-        return self.either(
-            is_selected(self.value, self.dtype, threshold, lower_is_positive=True),
-            is_selected(self.value, self.dtype, threshold, lower_is_positive=False),
-        )
+        reaches = partial(is_selected, self.value, self.dtype, threshold)
+        if isinstance(self.is_lower, bool):
+            return reaches(lower_is_positive=self.is_lower)
+        return self.either(reaches(lower_is_positive=True), reaches(lower_is_positive=False))
 
     def probability(self) -> pl.Expr:
         """The chance of a positive."""

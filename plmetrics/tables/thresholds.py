@@ -10,7 +10,7 @@ import polars as pl
 from plmetrics.errors import InputError, listing
 from plmetrics.inputs.threshold_table import CLASS, MODEL, ThresholdTable
 from plmetrics.inputs.values import Rules, is_text
-from plmetrics.sources.source import Source, Wanted, open_source
+from plmetrics.sources.source import Wanted, open_source
 from plmetrics.sources.storage import READ_ERRORS, reason_of
 from plmetrics.tables.layout import Layout
 
@@ -21,11 +21,6 @@ def is_table(threshold: object) -> bool:
         return Path(threshold).suffix[1:].isalpha()
     is_frame = hasattr(type(threshold), "columns") and hasattr(threshold, "__arrow_c_stream__")
     return is_frame or isinstance(threshold, pl.LazyFrame | os.PathLike)
-
-
-def lazy_rows(source: Source) -> pl.LazyFrame:
-    """All rows of a source."""
-    return source.query()
 
 
 def threshold_tables(
