@@ -171,7 +171,7 @@ def _run_by_groups(plan: Plan, block: Block, sizes: Ints) -> Iterator[pl.DataFra
         # Unlike a slice, these keys are sent to a worker without all the others.
         keys = compact(block.keys.slice(first, stop - first))
         partitions.append((rows, partial(work, first, keys)))
-    return _each_partition(runner, partitions)
+    return each_partition(runner, partitions)
 
 
 def _run_by_ranges(
@@ -192,7 +192,7 @@ def _run_by_ranges(
     )
     ranges = partition_by_range(needed, keys, key_rows and replace(key_rows, runner=runner))
     work = partial(each_block, keys=keys, values=values, weighting=weighting, plan=plan)
-    return _each_partition(runner, [(part, work) for part in ranges])
+    return each_partition(runner, [(part, work) for part in ranges])
 
 
 def _runs_of_groups(sizes: Ints, plan: Plan, runner: Runner) -> Ints:
@@ -201,7 +201,7 @@ def _runs_of_groups(sizes: Ints, plan: Plan, runner: Runner) -> Ints:
     return pack(sizes + max(runner.rows / plan.max_groups, 2), runner.rows)
 
 
-def _each_partition(
+def each_partition(
     runner: Runner, partitions: Iterable[tuple[Chunks, PartitionWork]]
 ) -> Iterator[pl.DataFrame]:
     """Work on partitions in order: a single chunk as a task, and others by tasks of their own."""
