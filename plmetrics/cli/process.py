@@ -17,7 +17,7 @@ GATE_FAILED, BAD_INPUT, FAILURE, PIPE_CLOSED = 1, 2, 3, 141
 
 
 def run(command: Callable[[], object]) -> NoReturn:
-    """Run a command on a thread of its own, so that a signal is heard while Polars is busy."""
+    """Run a command on another thread, so that a signal is heard while Polars is busy."""
     codes: list[int] = []
     worker = threading.Thread(target=lambda: codes.append(_exit_code(command)), daemon=True)
     on_main = threading.current_thread() is threading.main_thread()

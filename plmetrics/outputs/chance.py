@@ -83,7 +83,7 @@ class ChanceTest:
 
 
 def _area_columns(names: list[str]) -> Iterator[tuple[str, pl.Expr, pl.Expr]]:
-    """Where a table has ROC areas: the column that says whose, the area and its standard error, or 0."""
+    """For each ROC area of a table: the column that says whose, the area, and its `se` or 0."""
     unknown = pl.lit(0.0)
 
     def se_of(name: str) -> pl.Expr:

@@ -97,8 +97,8 @@ class BandEnds:
             return cls(counts=np.empty(0), shares=np.arange(1, bins + 1) / bins)
         if bins is not None:
             raise InputError("`bins` and `top` both choose the bands. Give one.")
-        is_list = isinstance(top, Iterable) and not isinstance(top, str)
-        texts = [str(size) for size in islice(top, MOST_BANDS + 1)] if is_list else [str(top)]  # type: ignore[arg-type]
+        sizes = top if isinstance(top, Iterable) and not isinstance(top, str) else [top]
+        texts = [str(size) for size in islice(sizes, MOST_BANDS + 1)]
         if not 1 <= len(texts) <= MOST_BANDS:
             raise InputError(f"`top` is empty or too long. Give 1 to {MOST_BANDS:,} sizes.")
         counts = [_size(text) for text in texts if not text.endswith("%")]
@@ -107,6 +107,7 @@ class BandEnds:
 
     def reached(self, selected: Floats, total: Floats) -> Ints:
         """How many ends the `selected` weight reaches. All of a group's weight reaches them all."""
+        # Rounding in a sum of weights must not decide where a band ends.
         generous = selected * (1 + TOLERANCE)
         with np.errstate(invalid="ignore"):
             reached = np.searchsorted(self.shares, generous / total, side="right")
@@ -174,9 +175,9 @@ def _bands(block: Block, ends: BandEnds, value_name: str | None) -> Iterator[pl.
         "cumulative_lift": pl.col("precision") / base_rate,
     }
     if amounts is not None:
-        whole_amount = pl.Series(amounts).gather(points["group"])
-        ratios["value_recall"] = (pl.col("caught") / whole_amount).clip(0, 1)
-    # Each group starts at its origin, so a difference never spans groups but on those rows.
+        total_amount = pl.Series(amounts).gather(points["group"])
+        ratios["value_recall"] = (pl.col("caught") / total_amount).clip(0, 1)
+    # A band is the difference of two points. Only an origin's spans groups, and it is left out.
     yield points.with_columns(
         bin=pl.lit(pl.Series(reached)).shift(1) + 1,
         n=rows.round().diff(),

@@ -5,6 +5,7 @@ not be built. Only plain forms are recognised; any other is searched for on the 
 """
 
 import operator
+from collections.abc import Callable
 from enum import Flag
 
 import polars as pl
@@ -36,8 +37,8 @@ def movement(expr: pl.Expr) -> Movement:
         return Movement.EITHER
     right, left = operands
 
-    def is_one_of(*operations: object) -> bool:
-        return any(expr.meta.eq(operation(left, right)) for operation in operations)  # type: ignore[operator]
+    def is_one_of(*operations: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> bool:
+        return any(expr.meta.eq(operation(left, right)) for operation in operations)
 
     if is_one_of(operator.add, operator.and_, operator.or_):
         return movement(left) | movement(right)

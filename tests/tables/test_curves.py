@@ -69,10 +69,10 @@ def test_thinning_keeps_true_points_and_both_ends(df, most, weight):
         curves(df, by="g", weight=weight, max_points=most),
     )
     assert set(thin.rows()) <= set(full.rows())
-    for whole, kept in zip(full.partition_by("g"), thin.partition_by("g"), strict=True):
+    for curve, kept in zip(full.partition_by("g"), thin.partition_by("g"), strict=True):
         assert kept.height <= most
-        assert kept.equals(whole) or whole.height > most
-        assert (kept.row(0), kept.row(-1)) == (whole.row(0), whole.row(-1))
+        assert kept.equals(curve) or curve.height > most
+        assert (kept.row(0), kept.row(-1)) == (curve.row(0), curve.row(-1))
 
 
 def test_thinning_preserves_both_areas_when_positives_are_rare():
@@ -100,7 +100,7 @@ def test_the_operating_point_is_the_first_best_row_that_qualifies(df, floor):
 def test_an_objective_may_name_a_threshold_metric():
     df = scored(80).rename({"a": "s"})
     for name in ("mcc", "f_beta:2"):
-        values = [reference(name, df["y"], df["s"], threshold=own) or 0 for own in df["s"]]
+        values = [reference(name, df["y"], df["s"], threshold=score) or 0 for score in df["s"]]
         assert best(df, maximize=name)["objective"].item() == pytest.approx(max(values))
     with pytest.raises(plm.InputError, match="no curve column or threshold metric 'roc_auc'"):
         best(df, maximize="roc_auc")
