@@ -9,6 +9,7 @@ from os.path import commonprefix
 
 # Characters that XML forbids, or that would reorder the text around a name.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_INVISIBLE = re.compile("[\xad\u200b-\u200f\u2060\ufeff]")
 # Unicode's "first strong isolate" and its end. Text between them keeps its direction to itself.
 _ISOLATE, _END_ISOLATE = "\u2068", "\u2069"
 # The characters that a name may have in a table or a sentence, and in a chart.
@@ -68,8 +69,8 @@ def _numbered(texts: Iterable[str]) -> list[str]:
 
 
 def _look(text: str) -> str:
-    """What is left of a text on a page, which merges spaces and composes accents."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """What is left of a text on a page, which merges spaces, composes accents and hides marks."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
 def inert(text: str) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 from plmetrics.errors import InputError, listing
 from plmetrics.inputs.values import column
 from plmetrics.plot.names import text_of, told_apart
+from plmetrics.tables.gap_keys import names_key
 
 
 def collected(table: Any, verb: str, columns: Sequence[str]) -> pl.DataFrame:
@@ -36,10 +37,6 @@ def _first_rows(keys: pl.DataFrame) -> pl.Series:
     names = [str(index) for index in range(keys.width)]
     rows = keys.rename(dict(zip(keys.columns, names, strict=True))).with_row_index()
     return rows.select(pl.col("index").min().over(names)).to_series()
-
-
-def _is_in_slice(key: str, slice_name: str) -> bool:
-    return f",{key}," in f",{slice_name},"
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ class Results:
 
         def name(row: dict[str, Any]) -> str:
             slice_name = row.pop("slice") if is_sliced else "overall"
-            slice_keys = [key for key in row if _is_in_slice(key, slice_name)]
+            slice_keys = [key for key in row if names_key(slice_name, key)]
             shown = {key: row[key] for key in row if key in shared_keys or key in slice_keys}
             if not slice_keys and slice_name != "overall":
                 shown = {"slice": slice_name, **shown}
@@ -93,7 +90,7 @@ class Results:
         return [
             key.name
             for key in self.keys.drop("slice")
-            if key.count() and not any(_is_in_slice(key.name, name) for name in slices)
+            if key.count() and not any(names_key(name, key.name) for name in slices)
         ]
 
     def first(self, most: int, priority: pl.Expr) -> Self:

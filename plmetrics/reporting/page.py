@@ -18,6 +18,7 @@ from plmetrics.reporting.settings import settings_of, what_is_positive
 from plmetrics.reporting.tables import Tables
 from plmetrics.reporting.topics import (
     audit,
+    backwards,
     control,
     dropped,
     fairness,
@@ -38,8 +39,14 @@ _ROW_LIMITS = (2000, 1000, 500, 200, 50, 10)
 
 def findings_of(tables: Tables) -> list[Finding]:
     """The findings that apply, in the order of the page."""
-    topics = (winner, dropped, samples, trend, segments, slices, fairness)
-    return [finding for topic in topics if (finding := topic.finding(tables)) is not None]
+    of_ranking = (topic.finding(tables) for topic in (samples, trend, segments, slices))
+    findings = [
+        winner.finding(tables),
+        dropped.finding(tables),
+        *(backwards.with_caveat(tables, finding) for finding in of_ranking),
+        fairness.finding(tables),
+    ]
+    return [finding for finding in findings if finding is not None]
 
 
 def sections_of(tables: Tables) -> list[Section]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-import plmetrics as plm
 from plmetrics.counts.curve import CELLS
 from plmetrics.errors import InputError, unknown
 from plmetrics.inference.settings import SUFFIXES
@@ -17,7 +16,14 @@ from plmetrics.reporting.request import AREAS, Request
 from plmetrics.reporting.roster import Roster
 from plmetrics.reporting.thresholds import Thresholds
 from plmetrics.reporting.time_keys import is_time
+from plmetrics.tables.calibration import calibration
+from plmetrics.tables.compare import compare
+from plmetrics.tables.curves import curves
+from plmetrics.tables.evaluate import evaluate
+from plmetrics.tables.fairness import fairness
 from plmetrics.tables.layout import as_exprs
+from plmetrics.tables.monitor import monitor
+from plmetrics.tables.weak_slices import weak_slices
 
 RATES = ("selection_rate", "recall", "fpr", "precision")
 # With no intervals to tell, a ROC AUC counts as below chance from here down.
@@ -84,11 +90,11 @@ def gather(request: Request) -> Tables:
     # Bands on curves come by formula, whichever method the metrics use.
     bands = {"ci": request.ci, "cluster": request.cluster} if request.ci else {}
     asked = [metric.name for metric in request.asked]
-    curves = request.run(plm.curves, max_points=MOST_POINTS, **bands)
-    if not (curves["tp"] + curves["fp"]).sum():
+    drawn = request.run(curves, max_points=MOST_POINTS, **bands)
+    if not (drawn["tp"] + drawn["fp"]).sum():
         raise InputError("There are no rows to report on. Check the input and its filters.")
-    roster = Roster.of(curves, request.sample_key)
-    thresholds = Thresholds.of(request, roster, curves)
+    roster = Roster.of(drawn, request.sample_key)
+    thresholds = Thresholds.of(request, roster, drawn)
     baseline = _baseline_model(request, roster)
 
     measuring = {"threshold": thresholds.by_model, **request.intervals()}
@@ -98,7 +104,7 @@ def gather(request: Request) -> Tables:
     sample_tests = None
     if request.across is not None:
         sample_tests = request.run(
-            plm.compare,
+            compare,
             across=request.across,
             baseline=request.baseline if baseline is None else None,
             by=request.model_keys,
@@ -106,19 +112,19 @@ def gather(request: Request) -> Tables:
             **testing,
         )
     evaluation = request.run(
-        plm.evaluate, metrics=[*asked, *AREAS], slices=request.groupings, **measuring
+        evaluate, metrics=[*asked, *AREAS], slices=request.groupings, **measuring
     )
     overall = roster.results(evaluation.filter(slice="overall")).rows
     contest = run_contest(request, roster, thresholds, overall, baseline)
     order = contest.order(len(roster.models))
-    lookups, matrices = look_up(request, roster, thresholds, curves, _in_order(overall, order))
+    lookups, matrices = look_up(request, roster, thresholds, drawn, _in_order(overall, order))
     overall = overall.drop(CELLS, strict=False)
     overall = overall.join(matrices, ["sample", "model"], "left", maintain_order="left")
     time_key, trend = _trend(request, evaluation, {"metrics": judged[0], **testing})
-    weak_slices = None
+    weak = None
     if request.features is not None:
         searching = {"features": request.features, "metric": judged[0], **testing}
-        weak_slices = request.run(plm.weak_slices, **searching)
+        weak = request.run(weak_slices, **searching)
     return Tables(
         request=request,
         roster=roster,
@@ -128,13 +134,13 @@ def gather(request: Request) -> Tables:
         contest=contest,
         order=order,
         baseline=baseline,
-        curves=curves,
+        curves=drawn,
         lookups=lookups,
         calibration=_calibration(request, roster, thresholds),
         time_key=time_key,
         trend=trend,
         sample_tests=sample_tests,
-        weak_slices=weak_slices,
+        weak_slices=weak,
         fairness=audit,
     )
 
@@ -163,10 +169,10 @@ def _audit(request: Request, measuring: dict[str, Any]) -> pl.DataFrame | None:
         return None
     groups = {"sensitive": request.sensitive, "favorable": request.favorable, **measuring}
     reference = None if isinstance(request.reference, pl.Expr) else request.reference
-    table = request.run(plm.fairness, metrics=RATES, reference=reference, **groups)
+    table = request.run(fairness, metrics=RATES, reference=reference, **groups)
     if not reference or request.favorable is None:
         return table
-    unnamed = request.run(plm.fairness, metrics="selection_rate", **groups)
+    unnamed = request.run(fairness, metrics="selection_rate", **groups)
     impact = ["impact_ratio", "is_impact_reference"]
     impact += [f"impact_ratio{suffix}" for suffix in SUFFIXES if request.ci is not None]
     return table.with_columns(unnamed[impact])
@@ -187,12 +193,12 @@ def _trend(
         name = request.job.layout.names["time"]
         reference = request.reference if isinstance(request.reference, pl.Expr) else None
         keywords |= {"time": request.time, "every": request.every, "reference": reference}
-        return name if name in keys else None, request.run(plm.monitor, **keywords)
+        return name if name in keys else None, request.run(monitor, **keywords)
     for name, key in keys.items():
         if is_time(evaluation[name]):
             # As a segment, a row may have no time. It is then in no period.
             keywords |= {"time": key, "every": None, "missing": "drop"}
-            return name, request.run(plm.monitor, **keywords)
+            return name, request.run(monitor, **keywords)
     return None, None
 
 
@@ -201,12 +207,12 @@ def _calibration(request: Request, roster: Roster, thresholds: Thresholds) -> pl
     if not any(thresholds.is_probability):
         return None
     if all(thresholds.is_probability) and request.weight is None:
-        return request.run(plm.calibration, **request.intervals())
+        return request.run(calibration, **request.intervals())
     # The verb refuses any score out of range, even of another model or on a row of zero weight.
     scores = [
         score.pipe_with_dtype(_within_unit_range) for score in as_exprs("scores", request.scores)
     ]
-    table = request.run(plm.calibration, scores=scores, **request.intervals())
+    table = request.run(calibration, scores=scores, **request.intervals())
     is_probability = pl.Series(thresholds.is_probability)
     return table.filter(is_probability.gather(roster.model_positions(table["model"])))
 

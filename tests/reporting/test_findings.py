@@ -159,6 +159,15 @@ def test_days_in_by_are_a_trend_in_time_order():
     assert days == sorted(map(str, rows["when"].unique()))
 
 
+def test_a_decline_that_has_ended_is_not_called_lasting():
+    day = np.arange(30_000) % 60
+    rows = binormal(30_000, a=np.where((day >= 25) & (day < 52), 1, 2)).with_columns(day=day)
+    finding = findings(rows, by="day")["Trend"]
+    assert finding.headline == "“a” was significantly worse in 27 periods"
+    assert "back near the reference" in finding.details[0]
+    assert "(between 25 and 51)" in finding.details[0]
+
+
 @pytest.mark.parametrize(
     ("name", "values", "expected"),
     [

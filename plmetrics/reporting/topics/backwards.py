@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from plmetrics.reporting.blocks import Finding
 from plmetrics.reporting.tables import Tables
 from plmetrics.reporting.wording import decimal, listed
 
@@ -20,8 +21,20 @@ def decides_nothing(tables: Tables) -> bool:
 
 def headline(tables: Tables) -> str:
     """Name the models that run backwards."""
-    claim = f"scores of {listed(map(tables.roster.name, tables.backwards))} run backwards"
+    claim = f"scores of {_names(tables)} run backwards"
     return f"The {claim}" if len(tables.roster.models) == 1 else f"No winner: the {claim}"
+
+
+def with_caveat(tables: Tables, finding: Finding | None) -> Finding | None:
+    """Add to a finding that it leaves out the models that run backwards."""
+    if finding is None or not tables.backwards:
+        return finding
+    caveat = f"Not judged, as the scores run backwards: {_names(tables)}."
+    return finding._replace(details=[*finding.details, caveat])
+
+
+def _names(tables: Tables) -> str:
+    return listed(map(tables.roster.name, tables.backwards))
 
 
 def details(tables: Tables) -> list[str]:

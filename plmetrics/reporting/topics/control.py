@@ -91,7 +91,7 @@ def _distributions(lookups: list[Lookup]) -> Chart:
         .mark_rule(color=INK, strokeWidth=2)
         .encode(x="start:Q")
     )
-    panels = []
+    panels: list[alt.LayerChart] = []
     for name, colour in _CLASS_COLOURS.items():
         title = name.capitalize()
         bars = alt.Chart().mark_rect(color=colour, stroke="white", strokeWidth=0.5)

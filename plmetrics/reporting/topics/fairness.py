@@ -1,16 +1,13 @@
 """The finding on fairness: who is treated worse, and whether the data could have shown it."""
 
-from collections.abc import Callable
-from typing import Any
-
 import polars as pl
 
-from plmetrics.plot.dots import FOUR_FIFTHS
 from plmetrics.plot.words import counted
 from plmetrics.reporting.blocks import Finding
 from plmetrics.reporting.tables import RATES, Tables
-from plmetrics.reporting.topics.groups import AUDIT, FEWEST, harm_of, judged_groups, worse_off
-from plmetrics.reporting.wording import interval_clause, listed, percent, quoted, ratio, score
+from plmetrics.reporting.topics.four_fifths import Namer, could_be_chance, sentences_on
+from plmetrics.reporting.topics.groups import FEWEST, harm_of, judged_groups, worse_off
+from plmetrics.reporting.wording import listed, percent, quoted, score
 
 _MOST_NAMED = 3
 _MEANINGS = {
@@ -19,9 +16,6 @@ _MEANINGS = {
     "fpr": "wrongly selects {} of the negatives",
     "precision": "is right about {} of the rows it selects",
 }
-_OUTCOMES = {"selected": "is selected", "unselected": "is not selected"}
-# Gives a group's name within a sentence, from its segment.
-Namer = Callable[[int], str]
 
 
 def finding(tables: Tables) -> Finding | None:
@@ -46,27 +40,32 @@ def finding(tables: Tables) -> Finding | None:
     adverse = rows.filter("is_adverse")
     if adverse.is_empty() and not rows["is_compared"].any():
         return Finding("Fairness", "There are no two groups to compare", caveats)
-    details = [*_four_fifths(tables, rows, group), *_widest_gaps(tables, rows, group), *caveats]
+    details = [*sentences_on(tables, rows, group), *_widest_gaps(tables, rows, group), *caveats]
 
     harmed = pl.concat(
         rows.filter(f"{rate}_gap").select(segment=worse_off(tables, rate))
         for rate in RATES
         if harm_of(tables, rate)
     )
-    for found, fault in (
-        (adverse, "Outcomes fail the four-fifths rule for"),
-        (harmed, "Outcomes are significantly worse for"),
-    ):
-        if count := found["segment"].n_unique():
-            segments = found["segment"].unique(maintain_order=True)
-            who = listed(map(group, segments)) if count <= 2 else counted(count, "group")
-            return Finding("Fairness", f"{fault} {who}", details, "warn")
+    if adverse.height:
+        headline = f"Outcomes fail the four-fifths rule for {_who(adverse, group)}"
+        if all(map(could_be_chance, adverse.iter_rows(named=True))):
+            headline += ", though that could be chance"
+        return Finding("Fairness", headline, details, "warn")
+    if harmed.height:
+        headline = f"Outcomes are significantly worse for {_who(harmed, group)}"
+        return Finding("Fairness", headline, details, "warn")
     if any(rows[f"{rate}_gap"].any() for rate in RATES):
         return Finding("Fairness", "Outcomes differ significantly between groups", details, "warn")
     if tables.request.confidence is None:
         return Finding("Fairness", "The gaps are not tested, as intervals are off", details)
     is_complete = not blunt and not tables.backwards and all_rows["is_large"].all()
     return _no_gap(rows, details, is_complete=is_complete)
+
+
+def _who(rows: pl.DataFrame, group: Namer) -> str:
+    segments = rows["segment"].unique(maintain_order=True)
+    return listed(map(group, segments)) if len(segments) <= 2 else counted(len(segments), "group")
 
 
 def _without_blunt_thresholds(tables: Tables, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -117,69 +116,6 @@ def _no_gap(rows: pl.DataFrame, details: list[str], *, is_complete: bool) -> Fin
     if not is_complete:
         headline = "No significant gap was found, but not everything can be judged"
     return Finding("Fairness", headline, [detail, *details])
-
-
-def _four_fifths(tables: Tables, rows: pl.DataFrame, group: Namer) -> list[str]:
-    if "impact_ratio" not in rows.columns:
-        return ["The four-fifths rule is not applied, as the favourable outcome is not given."]
-    adverse = rows.filter("is_adverse")
-    surest = "impact_ratio" if tables.request.confidence is None else "impact_ratio_upper"
-    failures = adverse.sort("place", surest, nulls_last=True).head(_MOST_NAMED)
-    sentences = [_failure(tables, row, group) for row in failures.iter_rows(named=True)]
-    if adverse.height > _MOST_NAMED:
-        sentences.append("The table of rates by group marks the other failures.")
-
-    # A group could have failed only if all unfavourable outcomes together exceed a fifth of it.
-    unfavoured = (pl.col("n") * (1 - pl.col("favorable_rate"))).sum().over(AUDIT)
-    is_rated = pl.col("is_large") & ~pl.col("is_impact_reference")
-    is_rated &= pl.col("impact_ratio").is_not_null()
-    others = rows.with_columns(could_fail=unfavoured > (1 - FOUR_FIFTHS) * pl.col("n"))
-    others = others.filter(is_rated, ~pl.col("model").is_in(adverse["model"].implode()))
-    if others.is_empty():
-        return sentences or ["The four-fifths rule cannot be applied: no two groups have a rate."]
-    is_tested = pl.col("could_fail").any().over("model")
-    outcomes = [others.filter(is_tested), others.filter(~is_tested)]
-    for met in sorted(
-        (part for part in outcomes if part.height), key=lambda part: part["place"][0]
-    ):
-        is_winner = met["place"][0] == rows["place"][0]
-        sentences.insert(0 if is_winner else len(sentences), _no_failure(tables, met, group))
-    return sentences
-
-
-def _failure(tables: Tables, row: dict[str, Any], group: Namer) -> str:
-    # A group that never gets the outcome has a ratio of 0, which says nothing of the other's rate.
-    best = ""
-    if row["impact_ratio"]:
-        best = f"{percent(row['favorable_rate'] / row['impact_ratio'])} for "
-    sentence = (
-        f"{tables.roster.name(row['model'])} treats {group(row['segment'])} worse: it "
-        f"{_OUTCOMES[str(tables.request.favorable)]} {percent(row['favorable_rate'])} of the time, "
-        f"against {best}{group(row['best'])}, the best-treated group. That is an impact ratio of "
-        f"{ratio(row['impact_ratio'])}{interval_clause(row, 'impact_ratio', ratio)}, so the "
-        "four-fifths rule is not met."
-    )
-    if "impact_ratio_upper" in row and (row["impact_ratio_upper"] or 1) >= FOUR_FIFTHS:
-        sentence += " That could be chance."
-    return sentence
-
-
-def _no_failure(tables: Tables, rows: pl.DataFrame, group: Namer) -> str:
-    """What can be said of some models that have no impact ratio below four fifths."""
-    models = listed(map(tables.roster.name, rows["model"].unique(maintain_order=True)))
-    if not rows["could_fail"].any():
-        return (
-            f"The four-fifths rule says nothing of {models}: so few rows get the unfavourable "
-            "outcome that no group could fail it."
-        )
-    segment, lowest = rows.sort("impact_ratio")["segment", "impact_ratio"].row(0)
-    sentence = (
-        f"The four-fifths rule is met for {models}: the lowest impact ratio is {ratio(lowest)}, "
-        f"for {group(segment)}."
-    )
-    if "impact_ratio_lower" in rows.columns and (rows["impact_ratio_lower"] < FOUR_FIFTHS).any():
-        sentence += " That could be chance, as an interval reaches below 0.8."
-    return sentence
 
 
 def _widest_gaps(tables: Tables, rows: pl.DataFrame, group: Namer) -> list[str]:

@@ -91,12 +91,12 @@ def confusion(tables: Tables) -> Section:
 
 
 def _matrix(tables: Tables, row: dict[str, Any]) -> Matrix:
-    model, selected = row["model"], row["tp"] + row["fp"]
-    total = selected + row["fn"] + row["tn"]
+    model, selected, positives = row["model"], row["tp"] + row["fp"], row["tp"] + row["fn"]
     side = "or less" if tables.thresholds.is_lower[model] else "or more"
     note = (
-        f"Threshold {score(tables.thresholds.value(model))} {side} · alerts {amount(selected)} "
-        f"({percent(selected / total if total else None)})"
+        f"Threshold {score(tables.thresholds.value(model))} {side} · alerts {amount(selected)} · "
+        f"recall {percent(row['tp'] / positives if positives else None)} · "
+        f"precision {percent(row['tp'] / selected if selected else None)}"
     )
     title = " · ".join(tables.roster.labels(model, row["sample"]))
     return Matrix(title, note, *(amount(row[cell]) for cell in ("tp", "fp", "fn", "tn")))

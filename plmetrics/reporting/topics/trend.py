@@ -15,6 +15,7 @@ from plmetrics.reporting.wording import UNDEFINED, amount, decimal, interval, li
 
 _MOST_NAMED = 4
 _MOST_PERIODS = 1000
+_LATEST_PERIODS = 5
 # The chart of the most successful models, as more bands would hide each other.
 _MOST_DRAWN = 4
 # With no drift, the PSI of n rows in ten bins is about chi-square(9) / n. From this many rows on,
@@ -32,8 +33,19 @@ def _rows(tables: Tables, table: pl.DataFrame) -> pl.DataFrame:
         period=named["text"],
         time=named["time"],
         is_shift=table["period"] == table["changed_at"],
+        has_ended=_has_ended().over("model"),
         has_drifted=_has_drifted().over("model"),
     )
+
+
+def _has_ended() -> pl.Expr:
+    """Whether a stretch of worse periods is over, and the latest are near the reference again."""
+    value, verdict = (
+        pl.col(name).filter(_IS_JUDGED).tail(_LATEST_PERIODS) for name in ("value", "verdict")
+    )
+    distance = (value.mean() - pl.col("reference_value").mean()).abs()
+    is_back = (verdict != "worse").all() & (distance < pl.col("change").abs().max() / 2)
+    return ((pl.col("verdict") == "worse").any() & is_back).fill_null(value=False)
 
 
 def _has_drifted() -> pl.Expr:
@@ -52,7 +64,9 @@ def lasting_drops(tables: Tables) -> pl.DataFrame:
     if tables.trend is None or tables.trend.is_empty():
         return pl.DataFrame(schema={"model": pl.UInt32, "period": pl.String})
     is_drop = pl.col("change") * direction(tables.request.judged[0]) < 0
-    drops = tables.for_findings(_rows(tables, tables.trend)).filter("is_shift", is_drop)
+    drops = tables.for_findings(_rows(tables, tables.trend)).filter(
+        "is_shift", is_drop, ~pl.col("has_ended")
+    )
     return drops["model", "period"]
 
 
@@ -115,15 +129,20 @@ def _calm_headline(rows: pl.DataFrame, metric: str) -> str:
 def _history(name: str, title: str, rows: pl.DataFrame) -> str:
     """What happened to one model."""
     sentences = []
-    for period, change in rows.filter("is_shift")["period", "change"].rows():
+    for period, change, has_ended in rows.filter("is_shift")[
+        "period", "change", "has_ended"
+    ].rows():
         moved = f"{'fell' if change < 0 else 'rose'} by {decimal(abs(change))}"
-        sentences.append(f"The {title} of {name} {moved} from {period} on, and that has lasted.")
+        ending = ", but is back near the reference" if has_ended else ""
+        sentences.append(f"The {title} of {name} {moved} on average from {period} on{ending}.")
     if not sentences:
         sentences.append(f"No lasting shift was found in the {title} of {name}.")
     judged, worse = rows.filter(_IS_JUDGED), rows.filter(verdict="worse")["period"]
     if judged.height:
         reference = decimal(judged["reference_value"][0])
-        which = f" ({listed(worse)})" if 0 < len(worse) <= _MOST_NAMED else ""
+        which = f" ({listed(worse)})" if len(worse) else ""
+        if len(worse) > _MOST_NAMED:
+            which = f" (between {worse[0]} and {worse[-1]})"
         sentences.append(
             f"It is significantly worse than the reference, {reference}, in {len(worse) or 'none'} "
             f"of {counted(judged.height, 'period')}{which}, and is {decimal(judged['value'][-1])} "
