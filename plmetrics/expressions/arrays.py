@@ -15,6 +15,7 @@ from plmetrics.expressions.results import results_of_rows, results_of_sums
 from plmetrics.expressions.shortcut import ranking_sums
 from plmetrics.inputs.checks import check_lower_models
 from plmetrics.native.rows import Given
+from plmetrics.sources.frames import as_series
 
 _INTERNAL_NAMES = {"score": "score0", "label": "label", "weight": "weight"}
 # NumPy's kinds of dtype: Boolean, signed and unsigned integer, and float.
@@ -60,46 +61,9 @@ def _results(
 
 def _read(role: str, values: Any) -> Array | pl.Series:
     """Plain numbers as a NumPy array, and any other values as a Series."""
-    is_array = isinstance(values, list | tuple | range) or hasattr(values, "__array__")
-    if not is_array or getattr(values, "ndim", 1) not in (1, 2):
-        raise InputError(
-            f"`{role}` is a {type(values).__name__} of shape {np.shape(values)}. Use an array "
-            "or a list with a value for each row, or a column name or an expression."
-        )
-    try:
-        array = _converted(values)
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        raise InputError(
-            f"`{role}` cannot be read as one column: {error}. Give it values of one type."
-        ) from error
-    if isinstance(array, pl.Series) and array.dtype in _NUMPY_DTYPES and not array.has_nulls():
-        return array.to_numpy()
-    return array
-
-
-def _converted(values: Any) -> Array | pl.Series:
-    if isinstance(values, pl.Series):
-        return values
-    if isinstance(values, list | tuple | range):
-        return _of_objects(list(values))
-    array = np.asarray(values)
-    if np.ma.is_masked(values):
-        array = np.where(values.mask, None, array)
-    elif array.dtype == object and hasattr(values, "isna"):
-        # pandas has several markers for a missing value, which NumPy takes for objects.
-        array = np.where(values.isna(), None, array)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]  # As a neural network gives its scores.
-    if array.dtype.kind in _NUMBER_KINDS:
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
-    return _of_objects(array.tolist()) if array.dtype == object else pl.Series(array)
-
-
-def _of_objects(values: list[Any]) -> pl.Series:
-    try:
-        return pl.Series(values)
-    except TypeError:
-        # Polars takes the dtype from the first value, which fails for numbers such as [1, 0.5].
-        if any(isinstance(value, str) for value in values):
-            raise TypeError("it mixes text with other values") from None
-        return pl.Series(np.array(values, np.float64))
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in _NUMBER_KINDS:
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
+    series = as_series(role, values)
+    numbers = series.arr.explode() if isinstance(series.dtype, pl.Array) else series
+    is_plain = numbers.dtype in _NUMPY_DTYPES and not numbers.has_nulls()
+    return series.to_numpy() if is_plain else series

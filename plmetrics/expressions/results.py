@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.curve import curve_schema, each_curve
+from plmetrics.counts.curve import curve_schema
 from plmetrics.counts.measure import measure, values_of
+from plmetrics.counts.points import all_points
 from plmetrics.counts.table import Columns
 from plmetrics.execution.chunks import Chunks
 from plmetrics.expressions.request import Request
@@ -45,7 +46,7 @@ def results_of_sums(request: Request, sums: Columns | pl.DataFrame) -> pl.Series
 
 
 def _curves(block: Block) -> pl.Series:
-    (points,) = each_curve(block)
+    (points,) = all_points(block)
     schema = pl.Schema(curve_schema(weighted=bool(block.weights)))
     point = points.drop("group").cast(schema).to_struct("point")
     if block.groups == 1:

@@ -13,15 +13,20 @@ from plmetrics.metrics.ranking import FP, TP
 from plmetrics.native.rows import Scored
 from plmetrics.native.stages import Stage
 
-POSITIVES, NEGATIVES, THRESHOLD = pl.col("positives"), pl.col("negatives"), pl.col("threshold")
+POSITIVES, NEGATIVES = pl.col("positives"), pl.col("negatives")
 
 
 def count_table(rows: Scored) -> list[Stage]:
     """A step for each score that a positive has, with `pos`, `neg`, `tp`, `fp`, `P` and `N`."""
+    steps = distinct(POSITIVES)
+    counts = {
+        "tp": weight_down_to(steps, rows, "positives"),
+        "fp": weight_down_to(steps, rows, "negatives"),
+        "fp_above": weight_down_to(steps, rows, "negatives", side="left"),
+    }
     return [
         sorted_classes(rows),
-        Stage({"threshold": distinct(POSITIVES)}),
-        counts_at_thresholds(rows, fp_above=_weight_down_to(rows, "negatives", "left")),
+        Stage(counts, class_totals(rows)),
         Stage({"pos": TP - TP.shift(fill_value=0), "neg": FP - pl.col("fp_above")}),
     ]
 
@@ -41,16 +46,19 @@ def sorted_classes(rows: Scored) -> Stage:
     return Stage(columns)
 
 
-def counts_at_thresholds(rows: Scored, **more_columns: pl.Expr) -> Stage:
-    """The weights `tp` and `fp` at or above each `threshold`, and their totals `P` and `N`."""
-    return Stage(
-        columns={
-            "tp": _weight_down_to(rows, "positives", "right"),
-            "fp": _weight_down_to(rows, "negatives", "right"),
-            **more_columns,
-        },
-        values={"P": _total_weight(rows, "positives"), "N": _total_weight(rows, "negatives")},
-    )
+def weight_down_to(
+    thresholds: pl.Expr, rows: Scored, name: str, side: Literal["left", "right"] = "right"
+) -> pl.Expr:
+    """The weight of a sorted class above each threshold, and on the `right` side also at it."""
+    place = pl.col(name).search_sorted(thresholds, side, descending=rows.descending)
+    return place.cast(pl.Float64) if rows.weight is None else pl.col(f"{name}_weight").gather(place)
+
+
+def class_totals(rows: Scored) -> dict[str, pl.Expr]:
+    """The total weights `P` and `N` of the sorted classes."""
+    if rows.weight is None:
+        return {"P": POSITIVES.len().cast(pl.Float64), "N": NEGATIVES.len().cast(pl.Float64)}
+    return {"P": pl.col("positives_weight").last(), "N": pl.col("negatives_weight").last()}
 
 
 def preceded_by(first: float | pl.Expr, column: pl.Expr) -> pl.Expr:
@@ -61,15 +69,3 @@ def preceded_by(first: float | pl.Expr, column: pl.Expr) -> pl.Expr:
 def distinct(ordered: pl.Expr) -> pl.Expr:
     """The first of each run of equal values."""
     return ordered.filter(ordered.ne_missing(ordered.shift()))
-
-
-def _weight_down_to(rows: Scored, name: str, side: Literal["left", "right"]) -> pl.Expr:
-    """The weight of a class above each `threshold`, and on the `right` side also at it."""
-    place = pl.col(name).search_sorted(THRESHOLD, side, descending=rows.descending)
-    return place.cast(pl.Float64) if rows.weight is None else pl.col(f"{name}_weight").gather(place)
-
-
-def _total_weight(rows: Scored, name: str) -> pl.Expr:
-    if rows.weight is None:
-        return pl.col(name).len().cast(pl.Float64)
-    return pl.col(f"{name}_weight").last()

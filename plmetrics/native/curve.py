@@ -12,15 +12,16 @@ from plmetrics.native.checks import Check, passes
 from plmetrics.native.counts import (
     NEGATIVES,
     POSITIVES,
-    THRESHOLD,
-    counts_at_thresholds,
+    class_totals,
     distinct,
     preceded_by,
     sorted_classes,
+    weight_down_to,
 )
 from plmetrics.native.rows import Scored
 from plmetrics.native.stages import Stage
 
+THRESHOLD = pl.col("threshold")
 _CELLS = ("tp", "fp", "fn", "tn")
 _RATES = parse_metrics(["recall", "fpr", "precision"])
 # Keeps a point that ends a stretch exactly from entering the next one by rounding.
@@ -52,7 +53,7 @@ def curve_at_scores(rows: Scored, max_points: int | None = None) -> list[Stage]:
         sorted_classes(rows),
         Stage({"threshold": every_score}),
         Stage({"threshold": distinct(THRESHOLD)}),
-        counts_at_thresholds(rows),
+        Stage(_selected(rows, THRESHOLD), class_totals(rows)),
         Stage(with_origin),
     ]
     if max_points is not None:
@@ -77,9 +78,16 @@ def curve_at_thresholds(
     return [
         sorted_classes(replace(rows, score=rows.score.cast(edges.dtype))),
         Stage({"threshold": pl.lit(edges)}),
-        counts_at_thresholds(rows, threshold=pl.lit(shown)),
+        Stage(_selected(rows, THRESHOLD) | {"threshold": pl.lit(shown)}, class_totals(rows)),
         *_points(rows),
     ]
+
+
+def _selected(rows: Scored, thresholds: pl.Expr) -> dict[str, pl.Expr]:
+    return {
+        "tp": weight_down_to(thresholds, rows, "positives"),
+        "fp": weight_down_to(thresholds, rows, "negatives"),
+    }
 
 
 def _points(rows: Scored) -> list[Stage]:

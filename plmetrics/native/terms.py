@@ -44,7 +44,7 @@ def row_sum(term: RowTerm, rows: Scored) -> pl.Expr:
     value = term.of(rows.row) * (pl.lit(1, pl.UInt8) if rows.weight is None else rows.weight)
     if term.bins is None:
         return value.sum().cast(pl.Float64)
-    # With the rows in the order of their bins, a bin's sum is the rise of the running sum across it.
+    # With the rows in the order of their bins, a bin's sum is how far the running sum rises in it.
     bins = _equal_bin(rows.row.probability, term.bins)
     last_rows = bins.sort().rle().struct.field("len").cum_sum() - 1
     running = value.fill_null(0.0).sort_by(bins).cum_sum().gather(last_rows)

@@ -11,6 +11,7 @@ from plmetrics.inputs import vectors
 from plmetrics.inputs.scores import direction, threshold_of
 from plmetrics.inputs.values import MODEL_NAME, Rules
 from plmetrics.metrics import Metric
+from plmetrics.metrics.definition import N, P
 from plmetrics.metrics.threshold import PREVALENCE
 from plmetrics.native.checks import Check, label_checks, passes, row_checks, score_checks
 from plmetrics.native.curve import curve_at_scores, curve_at_thresholds
@@ -29,7 +30,6 @@ class _Branch:
     keys: list[str]
     rows: Scored
     score_dtype: pl.DataType
-    sizes: Mapping[str, pl.Expr]  # The aggregations `n`, `positives` and `dropped`.
 
 
 def native_evaluate(
@@ -40,8 +40,17 @@ def native_evaluate(
     shown = [PREVALENCE, *metrics]
 
     def table(branch: _Branch) -> pl.LazyFrame:
-        sums = by_group(branch.frame, branch.keys, term_stages(branch.rows, shown, branch.sizes))
-        return sums.with_columns(metric.value for metric in shown)
+        rows, counts = branch.rows, _dropped(job.rules, branch.rows)
+        sizes = {"n": (P + N).round(), "positives": P.round()}
+        if rows.weight is not None and not job.rules.frequency:
+            # Sampling weights do not say how many rows there are.
+            counts |= {
+                "n": _count(rows.row.label.is_not_null()),
+                "positives": _count(rows.row.label),
+            }
+            sizes = {}
+        sums = by_group(branch.frame, branch.keys, term_stages(rows, shown, counts))
+        return sums.with_columns(*(metric.value for metric in shown), **sizes)
 
     return _assembled(job, columns, table)
 
@@ -62,8 +71,7 @@ def native_curves(
             stages = curve_at_scores(branch.rows, max_points)
         else:
             stages = curve_at_thresholds(branch.rows, branch.score_dtype, thresholds)
-        if "dropped" in branch.sizes:
-            stages = with_aggregations(stages, {"dropped": branch.sizes["dropped"]})
+        stages = with_aggregations(stages, _dropped(job.rules, branch.rows))
         curves = by_group(branch.frame, branch.keys, stages)
         cutoff = pl.col("threshold") if branch.rows.descending else 1 - pl.col("threshold")
         return with_metrics(curves.explode("point").unnest("point"), metrics, cutoff)
@@ -144,19 +152,24 @@ def _branches(
         # The optimiser prunes a column that is not selected, but never a filter.
         checked = unchecked.filter(passes(faults))
         dtype = vectors.element_dtype(job.layout.dtypes[f"score{index}"])
-        yield _Branch(checked, keys, rows, dtype, _sizes(rules, rows))
+        yield _Branch(checked, keys, rows, dtype)
 
 
-def _sizes(rules: Rules, rows: Scored) -> dict[str, pl.Expr]:
-    label = rows.row.label
-    conditions = {"n": label.is_not_null(), "positives": label}
-    if rules.missing == "drop":
-        conditions["dropped"] = label.is_null()
+def _dropped(rules: Rules, rows: Scored) -> dict[str, pl.Expr]:
+    """The aggregation `dropped`, if the table has that column."""
+    if rules.missing != "drop":
+        return {}
+    is_dropped = rows.row.label.is_null()
     if rows.weight is None or not rules.frequency:
-        return {name: meets.cast(pl.UInt8).sum() for name, meets in conditions.items()}
+        return {"dropped": _count(is_dropped)}
     # A row whose own weight is missing is at least one case.
     cases = rows.weight.fill_nan(None).fill_null(1.0)
-    return {name: (meets * cases).sum().round() for name, meets in conditions.items()}
+    return {"dropped": (is_dropped * cases).sum().round()}
+
+
+def _count(condition: pl.Expr) -> pl.Expr:
+    """Polars sums Booleans in 32 bits, which would wrap around, and bytes in 64."""
+    return condition.cast(pl.UInt8).sum()
 
 
 def _with_thresholds(

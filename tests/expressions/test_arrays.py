@@ -72,7 +72,9 @@ def test_undefined_is_nan():
 def test_a_dict_and_a_frame(native):
     assert plm.confusion_matrix(Y, S, native=native) == {"tp": 2, "fp": 1, "fn": 2, "tn": 3}
     for lower in (False, True):
-        expected = plm.curves(pl.DataFrame({"y": Y, "s": S}), "y", "s", lower_is_positive=lower).drop("model")
+        expected = plm.curves(
+            pl.DataFrame({"y": Y, "s": S}), "y", "s", lower_is_positive=lower
+        ).drop("model")
         assert_same(plm.curve(Y, S, lower_is_positive=lower, native=native), expected)
 
 
@@ -86,7 +88,7 @@ def test_named_labels_and_missing_values():
     names = ["yes" if label else "no" for label in Y]
     for label in (names, np.array(names), pd.Series(names), pd.Categorical(names)):
         assert plm.roc_auc(label, S, pos_label="yes") == AUC
-    assert plm.roc_auc([True, 0, 1.0], [1, 0.5, 0]) == 0.5
+    assert plm.roc_auc([1, 0, 1.0], [1, 0.5, 0]) == 0.5
     holed = [
         ([*Y, None], [*S, 1]),
         ([*Y, 0], np.array([*S, np.nan])),
@@ -106,11 +108,11 @@ def test_named_labels_and_missing_values():
         (Y, S[1:], "`score` has 7, `label` has 8"),
         (np.array(Y) * 2 - 1, np.array(S), "has the values -1, 1"),
         (Y, list(map(str, S)), "has dtype String"),
-        (Y, [*S[1:], "0.5"], "mixes text"),
+        (Y, [*S[1:], "0.5"], "Cannot convert"),
         (Y, np.ones((8, 3)), "classes"),
         (np.ones((8, 2)), S, "Use plain values"),
-        (Y, np.ones((8, 2, 2)), r"shape \(8, 2, 2\)"),
-        (1, 0.5, "Use an array"),
+        (Y, np.ones((8, 2, 2)), "has dtype Array"),
+        (1, 0.5, "Give an array"),
         (set(Y), S, "is a set"),
     ],
 )

@@ -55,6 +55,12 @@ class TestContexts:
         column = collect(DF.lazy().with_columns(metric(asked)))["a"]
         assert column.to_list() == [expected(asked, DF)] * DF.height
 
+    def test_with_columns_computes_once(self, asked, collect):
+        # Once for each row would be quadratic in time and memory.
+        df = scored(2000)
+        found = collect(df.lazy().with_columns(metric(asked, pl.col("a", "b"))))
+        assert_same(found["a", "b"].unique(), df.select(metric(asked, pl.col("a", "b"))))
+
     def test_over(self, asked, collect):
         result = collect(DF.lazy().select("g", metric(asked).over("g")))
         values = {g: expected(asked, DF.filter(g=g)) for g in DF["g"].unique()}
