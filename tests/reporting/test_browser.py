@@ -169,7 +169,7 @@ def test_print_keeps_every_column_and_shows_the_filter(desktop, tmp_path):
     text = " ".join(subprocess.check_output(command, text=True).split())
     assert " ".join(figures) in text
     assert "1 of 60 rows match “number 44”" in text
-    assert text.count("Gains from the most positive scores on") == len(MODELS)
+    assert text.count("Gains, from the most positive scores on") == len(MODELS)
 
 
 def test_on_a_phone_charts_are_legible_and_the_pinned_column_is_narrow(phone):

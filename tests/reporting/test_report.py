@@ -58,7 +58,7 @@ def test_across_gives_each_sample_its_rows_and_sections(tmp_path):
     assert_same(table, plm.evaluate(long, by=["k", "model"], slices=[[], "g"], **options))
     text = words(tmp_path / "report.html")
     assert "In every sample: “a” is the best model" in text
-    assert "Gains from the most positive scores on: k: 1 · c" in text
+    assert "scores on (k: 1 · c)" in text
 
 
 def test_thresholds_may_come_from_operating_point():

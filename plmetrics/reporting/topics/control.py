@@ -72,7 +72,7 @@ def _gains(name: str, bands: pl.DataFrame) -> Grid:
         for band in bands.iter_rows(named=True)
     ]
     header = ["Tenth", *(title for title, _ in _GAINS_COLUMNS.values())]
-    return Grid(f"Gains from the most positive scores on: {name}", header, rows)
+    return Grid(f"Gains, from the most positive scores on ({name})", header, rows)
 
 
 def _distributions(lookups: list[Lookup]) -> Chart:
