@@ -65,9 +65,28 @@ def test_a_date_that_means_nothing_is_refused(run, text):
 def test_a_filter_skips_partitions_by_date(run, tmp_path, condition):
     df = scored().with_columns(day=pl.date(2025, 1, 1 + pl.col("k") % 2))
     df.write_parquet("days", partition_by="day")
+    # Reading the other day would fail on these damaged pages.
+    skipped = next(tmp_path.glob("days/day=2025-01-01/*"))
+    skipped.write_bytes(skipped.read_bytes()[:4] + bytes(2000) + skipped.read_bytes()[2004:])
     table = run(f'evaluate days --label y --score a --filter "{condition}" --out -').table
     kept = df.filter(pl.col("w") > 1, day=date(2025, 1, 2))
     assert_same(table, plm.evaluate(kept, "y", "a"))
+
+
+def test_a_filter_reads_dates_as_a_text_file_spells_them(run):
+    rows = scored(8).with_columns(day=pl.Series(["29/03/2025"] * 3 + ["02/04/2025"] * 5))
+    line = """evaluate in.csv --label y --score a --filter "day >= '2025-04-01'" --out -"""
+    rows.write_csv("in.csv")
+    assert run(line).table["n"].item() == 5
+    rows.with_columns(day=pl.lit("02/04/2025")).write_csv("in.csv")
+    assert run(line).code == 2
+
+
+def test_dates_in_sql_are_read_on_dask_too(run, client):
+    TIMES.with_columns(y=1).write_parquet("in.parquet")
+    line = "evaluate in.parquet in.parquet --label y --score row --by 'berlin::date AS d' --out -"
+    on_dask = run(f"{line} --scheduler {client.scheduler.address}").table
+    assert_same(on_dask, run(line).table)
 
 
 def test_a_key_is_the_day_or_month_of_a_columns_zone(run):

@@ -85,3 +85,10 @@ def test_net_benefit_is_null_where_the_threshold_is_no_probability():
     tp, fp = table["tp", "fp"].row(1)
     assert table["net_benefit"].to_list() == [None, pytest.approx((tp - fp / 4) / 240), None]
     assert table["net_benefit_lower"].is_null().to_list() == [True, False, True]
+
+
+def test_bounds_are_the_same_on_dask(client):
+    table = partial(curves, cluster="patient", max_points=9, metrics="f1")
+    with small_parts(120):
+        on_dask = table(executor=client)
+    assert_same(on_dask, table(), 1e-9)
