@@ -12,7 +12,7 @@ import polars as pl
 
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import student
-from plmetrics.inference.spread import FEWEST_PERIODS, variance_from_steps
+from plmetrics.inference.spread import FEWEST_PERIODS, usual_variance, variance_from_steps
 from plmetrics.inference.unpaired import ESTIMATE
 
 # A shift has at least so many periods on each side.
@@ -62,11 +62,10 @@ def _weighted_mean(chosen: pl.Expr) -> pl.Expr:
 def _with_variances(periods: pl.LazyFrame, period: str) -> pl.LazyFrame:
     """Keep each period's `value`, with its `sampling` variance and its whole `variance`."""
     # A period's standard error moves with its value, and would give bad periods too little say. So
-    # each gets the variance that is usual for its size, which the rarer class decides, unless it
-    # has over twice as much, as heavy weights can make it.
-    positives, negatives = pl.col("positives") + 1, pl.col("n") - pl.col("positives") + 1
-    smallness, measured = 1 / positives + 1 / negatives, ESTIMATE.se.pow(2)
-    usual = (measured / smallness).mean().over("series") * smallness
+    # each gets the variance that is usual for its size, unless it has over twice as much, as heavy
+    # weights can make it.
+    measured = ESTIMATE.se.pow(2)
+    usual = usual_variance(among=measured.is_not_null()).over("series")
     sampling = pl.max_horizontal(usual, measured / 2, _LEAST_VARIANCE)
     periods = periods.select("series", period, "value", sampling=sampling, measured=measured)
     between = variance_from_steps(_VALUE, pl.col("sampling")).over("series")

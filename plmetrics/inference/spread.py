@@ -10,6 +10,7 @@ The tables here have a row for each period of each `series`, in the order of tim
 import polars as pl
 
 from plmetrics.inference import student
+from plmetrics.inference.settings import Confidence
 from plmetrics.inference.unpaired import BASELINE, ESTIMATE
 
 # With fewer periods, one unusual period sways the median of the steps between them.
@@ -34,6 +35,26 @@ def variance_from_steps(value: pl.Expr, sampling_variance: pl.Expr) -> pl.Expr:
     deviation = (steps - steps.median()).abs().median() / _MEDIAN_DEVIATION
     # A step has the variance of two periods.
     return (deviation.pow(2) / 2 - sampling_variance.median()).clip(lower_bound=0)
+
+
+def usual_variance(among: pl.Expr) -> pl.Expr:
+    """The sampling variance that is usual for a period's size, judged from some of its series."""
+    # The rarer class decides most metrics' variance. Adding 1 keeps this finite with no positives.
+    smallness = 1 / (pl.col("positives") + 1) + 1 / (pl.col("n") - pl.col("positives") + 1)
+    return (ESTIMATE.se.pow(2) / smallness).filter(among).mean() * smallness
+
+
+def with_usual_width(table: pl.DataFrame, confidence: Confidence) -> pl.DataFrame:
+    """Widen each period's interval to at least what is usual among the reference periods.
+
+    A small period that by luck has no large loss also has a narrow interval. Among many periods
+    one will, and it must not pass for a change.
+    """
+    reach = confidence.z * usual_variance(pl.col("is_reference")).over("series").sqrt().fill_null(0)
+    return table.with_columns(
+        ESTIMATE.lower.clip(upper_bound=ESTIMATE.value - reach),
+        ESTIMATE.upper.clip(lower_bound=ESTIMATE.value + reach),
+    )
 
 
 def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:

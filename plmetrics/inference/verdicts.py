@@ -6,7 +6,7 @@ the standard error of `value + baseline_value`.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Self
@@ -15,6 +15,8 @@ import numpy as np
 import polars as pl
 
 from plmetrics.errors import InputError
+from plmetrics.execution.chunks import store
+from plmetrics.execution.scratch import Folder
 from plmetrics.inference import student
 from plmetrics.inference.settings import Confidence
 from plmetrics.metrics import Metric
@@ -70,13 +72,36 @@ class VerdictRule:
         """The size that each test must show its difference to exceed."""
         return self.margin or 0.0
 
-    def judge(self, tests: pl.DataFrame, family: str | None = None) -> pl.DataFrame:
+    def judge(self, tests: pl.DataFrame, family: str) -> pl.DataFrame:
         """Add `p_adjusted` and `verdict`. Each `family` of tests is adjusted apart."""
-        tests = tests.with_columns(p_adjusted=self._p_value_of_gain(tests), gain=self._gain())
-        if self.adjusts:
-            adjusted = holm(pl.col("p_adjusted"))
-            tests = tests.with_columns(adjusted if family is None else adjusted.over(family))
-        significant, gain = pl.col("p_adjusted") < 1 - self.confidence.level, pl.col("gain")
+        adjusted = self._adjusted(pl.col("p_adjusted")).over(family)
+        tests = tests.with_columns(p_adjusted=self._p_values(tests)).with_columns(adjusted)
+        return self._with_verdicts(tests)
+
+    def judge_in_pieces(
+        self, pieces: Iterable[pl.DataFrame], folder: Folder | None
+    ) -> Iterator[pl.DataFrame]:
+        """Judge one family, holding only its p-values. The other columns wait in `folder`."""
+        waiting, p_values = [], []
+        for piece in pieces:
+            p_values.append(self._p_values(piece))
+            waiting.append(store(piece, folder))
+        if not waiting:
+            return
+        adjusted = pl.concat(p_values).to_frame("p").select(self._adjusted(pl.col("p"))).to_series()
+        done = 0
+        for load in waiting:
+            piece = load()
+            yield self._with_verdicts(
+                piece.with_columns(p_adjusted=adjusted.slice(done, piece.height))
+            )
+            done += piece.height
+
+    def _adjusted(self, p_values: pl.Expr) -> pl.Expr:
+        return holm(p_values) if self.adjusts else p_values
+
+    def _with_verdicts(self, tests: pl.DataFrame) -> pl.DataFrame:
+        significant, gain = pl.col("p_adjusted") < 1 - self.confidence.level, self._gain()
         verdict = (
             pl.when(_DIFFERENCE.is_null())
             .then(None)
@@ -88,7 +113,7 @@ class VerdictRule:
             .then(pl.lit("equivalent"))
             .otherwise(pl.lit("inconclusive"))
         )
-        return tests.with_columns(verdict=verdict).drop("gain")
+        return tests.with_columns(verdict=verdict)
 
     def _ideal(self) -> pl.Expr | None:
         """Each row's ideal value, or None if no metric has one."""
@@ -109,11 +134,10 @@ class VerdictRule:
             (pl.col("baseline_value") - ideal).abs() - (pl.col("value") - ideal).abs(), gain
         )
 
-    def _p_value_of_gain(self, tests: pl.DataFrame) -> pl.Expr:
+    def _p_values(self, tests: pl.DataFrame) -> pl.Series:
         """The p-value for the claim that the gain or the loss is larger than the margin."""
-        p_value = pl.col("p_value")
         if (ideal := self._ideal()) is None:
-            return p_value
+            return tests["p_value"]
         # For distances a and b from the ideal, |a| - |b| is as large as the smaller of a - b and
         # a + b, and has the sign of their product. So both must be shown, and the claim is as
         # doubtful as the more doubtful of the two.
@@ -122,9 +146,10 @@ class VerdictRule:
         of_sum = student.p_value(
             summed, se, np.full_like(se, student.NORMAL), self.least_difference
         )
-        return pl.when(p_value.is_not_null()).then(
-            pl.max_horizontal(p_value, pl.Series(of_sum, nan_to_null=True))
-        )
+        # `of_sum` is NaN for the metrics that have no ideal value, and those keep their p-value.
+        p_value = tests["p_value"].to_numpy()
+        larger = np.where(of_sum > p_value, of_sum, p_value)
+        return pl.Series("p_value", larger, nan_to_null=True)
 
     def _is_equivalent(self) -> pl.Expr:
         if self.margin is None:

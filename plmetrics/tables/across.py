@@ -10,11 +10,19 @@ from plmetrics.inference import student
 from plmetrics.inference.unpaired import unpaired_tests
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import as_value_of
-from plmetrics.tables import reference
 from plmetrics.tables.averages import Averager
 from plmetrics.tables.job import Job
-from plmetrics.tables.reference import REFERENCE
+from plmetrics.tables.reference_estimates import ReferenceEstimator
+from plmetrics.tables.reference_rows import (
+    REFERENCE,
+    check_reference,
+    distinct_values,
+    refuse_counts,
+    require_reference,
+    with_reference,
+)
 from plmetrics.tables.running import Rows
+from plmetrics.tables.slice_rows import tables_of_slices
 
 # Yields the tests of a job's rows.
 Tester = Callable[[Rows], Iterator[pl.DataFrame]]
@@ -34,31 +42,30 @@ def unpaired_tester(
             "`across` cannot compare averages over classes with `cluster`. Leave out `average`, to "
             "compare each class."
         )
-    reference.refuse_counts(rule.metrics)
-    reference.check_reference(job, "baseline")
+    refuse_counts(rule.metrics)
+    check_reference(job, "baseline")
     key, by_condition = job.layout.names["inner"], isinstance(baseline, pl.Expr)
     dtype = pl.String() if by_condition else job.layout.dtypes["inner"]
     named = None if by_condition else as_value_of(baseline, dtype, "baseline", key)
+    estimator = ReferenceEstimator(averager, list(rule.metrics), rule.confidence, ~REFERENCE)
 
     def tests(rows: Rows) -> Iterator[pl.DataFrame]:
-        values = reference.distinct_values(rows.chunks, "inner")
+        values = distinct_values(rows.chunks, "inner")
         if values.is_empty():
             return
         if by_condition:
             shown = pl.lit("reference")
-            rows = reference.with_reference(rows, REFERENCE)
-            reference.require_reference(rows, "baseline")
+            rows = with_reference(rows, REFERENCE)
+            require_reference(rows, "baseline")
         else:
             shown = pl.lit(_baseline_value(values, named, key)).first()
-            rows = reference.with_reference(rows, pl.col("inner").eq_missing(shown))
+            rows = with_reference(rows, pl.col("inner").eq_missing(shown))
 
-        for name in job.slices:
-            table = reference.beside_reference(rows, name, rule, averager, compared=~REFERENCE)
-            if table is not None:
-                table = table.with_columns(
-                    baseline=shown, extra_variance=0.0, freedom=student.NORMAL
-                )
-                yield unpaired_tests(table, rule.confidence, rule.least_difference)
+        for table in tables_of_slices(rows, estimator.table, len(rule.metrics), len(values)):
+            known = {"baseline": shown, "extra_variance": 0.0, "freedom": student.NORMAL}
+            yield unpaired_tests(
+                table.with_columns(**known), rule.confidence, rule.least_difference
+            )
 
     return tests, dtype
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from plmetrics.counts.groups import number_groups
 from plmetrics.errors import InputError
 from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inference.shifts import lasting_shifts
-from plmetrics.inference.spread import with_period_spread
+from plmetrics.inference.spread import with_period_spread, with_usual_width
 from plmetrics.inference.unpaired import unpaired_tests
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import Missing, Threshold
@@ -24,18 +25,17 @@ from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.options import Models, Options, Slices, WeightKind
 from plmetrics.tables.periods import Periods
-from plmetrics.tables.reference import (
+from plmetrics.tables.reference_estimates import ReferenceEstimator
+from plmetrics.tables.reference_rows import (
     REFERENCE,
-    beside_reference,
     check_reference,
     distinct_values,
-    gathered,
-    joined,
     refuse_counts,
     require_reference,
     with_reference,
 )
 from plmetrics.tables.running import Rows, Table, table_of
+from plmetrics.tables.slice_rows import SliceRows, joined, tables_of_slices
 from plmetrics.tables.verb import verb
 
 if TYPE_CHECKING:
@@ -116,8 +116,8 @@ def monitor(
         else:
             rows = with_reference(rows, REFERENCE)
             require_reference(rows, "reference")
-        for name in job.slices:
-            yield _monitor_slice(rows, name, rule)
+        make = partial(_monitor_segments, rule=rule)
+        yield from tables_of_slices(rows, make, len(rule.metrics), len(starts))
 
     columns = {"metric": pl.String(), "n": pl.Int64(), "positives": pl.Int64(), **size_columns(job)}
     columns |= dict.fromkeys(("value", "lower", "upper", "reference_value"), pl.Float64())
@@ -127,18 +127,19 @@ def monitor(
     return table_of(job, columns, produce, row_bytes=row_bytes, rereads=True)
 
 
-def _monitor_slice(rows: Rows, name: str | None, rule: VerdictRule) -> pl.DataFrame:
-    keys = rows.job.keys_of(name)
-    table = beside_reference(rows, name, rule, Averager(rows.job))
-    assert table is not None
-    drift = gathered(rows, name, keys, Plan(stability_indices, needs_sort=True))
+def _monitor_segments(rows: SliceRows, rule: VerdictRule) -> pl.DataFrame | None:
+    estimator = ReferenceEstimator(Averager(rows.rows.job), list(rule.metrics), rule.confidence)
+    if (table := estimator.table(rows)) is None:
+        return None
+    drift = rows.by_segment(Plan(stability_indices, needs_sort=True))
     table = joined(table, drift, ["psi", "is_reference"])
-    series, _ = number_groups(table.select(*dict.fromkeys([*keys, "model", "metric"])))
+    series, _ = number_groups(table.select(*rows.keys, "model", "metric"))
     table = table.with_columns(
         pl.col("is_reference").fill_null(value=False), series=pl.Series(series)
     )
 
-    tests = unpaired_tests(with_period_spread(table), rule.confidence, rule.least_difference)
+    widened = with_period_spread(with_usual_width(table, rule.confidence))
+    tests = unpaired_tests(widened, rule.confidence, rule.least_difference)
     # The reference periods are not tested, and so do not count in the adjustment.
     tests = tests.with_columns(p_value=pl.when(~pl.col("is_reference")).then("p_value"))
     shifts = lasting_shifts(table, "inner", rule.confidence.level)
@@ -147,8 +148,8 @@ def _monitor_slice(rows: Rows, name: str | None, rule: VerdictRule) -> pl.DataFr
         rule.judge(tests, family="series")
         .join(shifts, "series", "left", maintain_order="left")
         .with_columns(
-            lower="value_lower",
-            upper="value_upper",
+            lower=table["value_lower"],
+            upper=table["value_upper"],
             reference_value="baseline_value",
             verdict=pl.when(is_labelled_reference).then(pl.lit("reference")).otherwise("verdict"),
         )

@@ -21,7 +21,7 @@ from plmetrics.tables.averages.base import as_baseline
 from plmetrics.tables.job import Job
 from plmetrics.tables.long_format import widened
 from plmetrics.tables.models import interleaved, numbered
-from plmetrics.tables.reference import distinct_values
+from plmetrics.tables.reference_rows import distinct_values
 from plmetrics.tables.running import Rows
 
 

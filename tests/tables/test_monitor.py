@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import plmetrics as plm
-from tests.support import assert_same, scored
+from tests.support import assert_same, scored, small_parts
 
 PAYMENTS = Path(__file__).parents[2] / "data" / "payments.parquet"
 monitor = partial(plm.monitor, label="y", scores="a", time="day", resamples=50)
@@ -128,6 +128,16 @@ def test_an_ordinary_period_is_no_alarm_however_large():
 def test_with_one_reference_period_the_spread_comes_from_the_whole_series():
     table = recalls([0.80, 0.82, 0.78, 0.81, 0.77, 0.80, 0.5])()
     assert table["verdict"].to_list() == ["reference", *["inconclusive"] * 5, "worse"]
+
+
+@pytest.mark.parametrize(
+    "verb", [monitor, partial(plm.compare, label="y", scores="a", across="day")]
+)
+def test_a_table_that_is_too_large_for_memory_is_made_in_pieces(verb):
+    df = daily(8, 200)
+    call = partial(verb, by=(pl.col("id") % 20).alias("shop"))
+    with small_parts(1000):
+        assert_same(call(df.lazy()).collect(), call(df))
 
 
 def test_a_series_does_not_depend_on_the_others():
