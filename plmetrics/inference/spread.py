@@ -10,8 +10,9 @@ The tables here have a row for each period of each `series`, in the order of tim
 import polars as pl
 
 from plmetrics.inference import student
-from plmetrics.inference.settings import Confidence
 from plmetrics.inference.unpaired import BASELINE, ESTIMATE
+from plmetrics.inference.verdicts import VerdictRule
+from plmetrics.metrics.definition import Mean
 
 # With fewer periods, one unusual period sways the median of the steps between them.
 FEWEST_PERIODS = 6
@@ -44,17 +45,23 @@ def usual_variance(among: pl.Expr) -> pl.Expr:
     return (ESTIMATE.se.pow(2) / smallness).filter(among).mean() * smallness
 
 
-def with_usual_width(table: pl.DataFrame, confidence: Confidence) -> pl.DataFrame:
-    """Widen each period's interval to at least what is usual among the reference periods.
+def with_room_for_rare_losses(table: pl.DataFrame, rule: VerdictRule) -> pl.DataFrame:
+    """Raise the upper bound of each mean loss to what is usual among the reference periods.
 
     A small period that by luck has no large loss also has a narrow interval. Among many periods
-    one will, and it must not pass for a change.
+    one will, and it must not pass for an improvement.
     """
-    reach = confidence.z * usual_variance(pl.col("is_reference")).over("series").sqrt().fill_null(0)
-    return table.with_columns(
-        ESTIMATE.lower.clip(upper_bound=ESTIMATE.value - reach),
-        ESTIMATE.upper.clip(lower_bound=ESTIMATE.value + reach),
-    )
+    losses = [
+        metric.name
+        for metric in rule.metrics
+        if isinstance(metric.formula.uncertainty, Mean) and metric.definition.better == "lower"
+    ]
+    if not losses:
+        return table
+    usual_se = usual_variance(among=pl.col("is_reference")).over("series").sqrt()
+    raised = ESTIMATE.value + rule.confidence.z * usual_se
+    is_raised = pl.col("metric").is_in(losses) & (raised > ESTIMATE.upper)
+    return table.with_columns(value_upper=pl.when(is_raised).then(raised).otherwise(ESTIMATE.upper))
 
 
 def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:

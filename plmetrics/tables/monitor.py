@@ -13,7 +13,7 @@ from plmetrics.counts.groups import number_groups
 from plmetrics.errors import InputError
 from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inference.shifts import lasting_shifts
-from plmetrics.inference.spread import with_period_spread, with_usual_width
+from plmetrics.inference.spread import with_period_spread, with_room_for_rare_losses
 from plmetrics.inference.unpaired import unpaired_tests
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import Missing, Threshold
@@ -138,7 +138,7 @@ def _monitor_segments(rows: SliceRows, rule: VerdictRule) -> pl.DataFrame | None
         pl.col("is_reference").fill_null(value=False), series=pl.Series(series)
     )
 
-    widened = with_period_spread(with_usual_width(table, rule.confidence))
+    widened = with_period_spread(with_room_for_rare_losses(table, rule))
     tests = unpaired_tests(widened, rule.confidence, rule.least_difference)
     # The reference periods are not tested, and so do not count in the adjustment.
     tests = tests.with_columns(p_value=pl.when(~pl.col("is_reference")).then("p_value"))
@@ -148,7 +148,7 @@ def _monitor_segments(rows: SliceRows, rule: VerdictRule) -> pl.DataFrame | None
         rule.judge(tests, family="series")
         .join(shifts, "series", "left", maintain_order="left")
         .with_columns(
-            lower=table["value_lower"],
+            lower="value_lower",
             upper=table["value_upper"],
             reference_value="baseline_value",
             verdict=pl.when(is_labelled_reference).then(pl.lit("reference")).otherwise("verdict"),

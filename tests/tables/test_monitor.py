@@ -125,6 +125,12 @@ def test_an_ordinary_period_is_no_alarm_however_large():
     assert verdicts.to_list() == ["equivalent", "equivalent", "inconclusive", "inconclusive"]
 
 
+def test_a_period_with_no_large_loss_by_luck_is_not_better():
+    # Each period has two positives, but for the last, and the model always says 2%.
+    df = daily(40).with_columns(y=(pl.col("id") % 50 == 0) & (pl.col("id") < 3900), a=0.02)
+    assert monitor(df, metrics="log_loss")["verdict"][-1] == "inconclusive"
+
+
 def test_with_one_reference_period_the_spread_comes_from_the_whole_series():
     table = recalls([0.80, 0.82, 0.78, 0.81, 0.77, 0.80, 0.5])()
     assert table["verdict"].to_list() == ["reference", *["inconclusive"] * 5, "worse"]
