@@ -60,7 +60,7 @@ def _weighted_mean(chosen: pl.Expr) -> pl.Expr:
 
 
 def _with_variances(periods: pl.LazyFrame, period: str) -> pl.LazyFrame:
-    """Keep each period's `value`, with its `sampling` variance and its whole `variance`."""
+    """Keep each period's `value` and `measured` variance, and give it a `variance` to weigh by."""
     # A period's standard error moves with its value, and would give bad periods too little say. So
     # each gets the variance that is usual for its size, unless it has over twice as much, as heavy
     # weights can make it.
@@ -133,10 +133,10 @@ def _t_statistic() -> pl.Expr:
 
     # A slow wander makes neighbours alike, and multiplies the variance of a mean by
     # (1 + r) / (1 - r), where r is their correlation.
-    measured = ((residual * residual.shift()).sum() / squares).fill_nan(0.0)
-    is_clear = measured > _CLEAR_CORRELATION / pl.len().sqrt()
+    observed = ((residual * residual.shift()).sum() / squares).fill_nan(0.0)
+    is_clear = observed > _CLEAR_CORRELATION / pl.len().sqrt()
     correlation = (
-        pl.when(is_clear).then(measured.clip(upper_bound=_MOST_CORRELATION)).otherwise(0.0)
+        pl.when(is_clear).then(observed.clip(upper_bound=_MOST_CORRELATION)).otherwise(0.0)
     )
     inflation = (1 + correlation) / (1 - correlation)
 

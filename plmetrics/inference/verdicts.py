@@ -160,4 +160,5 @@ class VerdictRule:
             pl.when(rows > 0).then(rows) for rows in (positives, negatives)
         )
         trusted = (_UPPER > _LOWER) | (rarer_rows >= _ROWS_TO_TRUST_AGREEMENT)
-        return trusted & (-self.margin <= _LOWER) & (self.margin >= _UPPER)
+        within = (bound.abs() <= self.margin for bound in (_LOWER, _UPPER))
+        return pl.all_horizontal(trusted, *within)

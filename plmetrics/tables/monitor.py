@@ -149,7 +149,7 @@ def _monitor_segments(rows: SliceRows, rule: VerdictRule) -> pl.DataFrame | None
         .join(shifts, "series", "left", maintain_order="left")
         .with_columns(
             lower="value_lower",
-            upper=table["value_upper"],
+            upper=table["value_upper"],  # As it was before it was widened.
             reference_value="baseline_value",
             verdict=pl.when(is_labelled_reference).then(pl.lit("reference")).otherwise("verdict"),
         )

@@ -131,6 +131,13 @@ def test_a_period_with_no_large_loss_by_luck_is_not_better():
     assert monitor(df, metrics="log_loss")["verdict"][-1] == "inconclusive"
 
 
+def test_a_period_whose_scores_are_all_the_same_is_worse():
+    df = daily(12, 1000).with_columns(a=pl.when(pl.col("id") < 11_000).then("a").otherwise(0.0))
+    last = monitor(df).row(-1, named=True)
+    assert (last["value"], last["verdict"]) == (0.5, "worse")
+    assert last["psi"] > 1
+
+
 def test_with_one_reference_period_the_spread_comes_from_the_whole_series():
     table = recalls([0.80, 0.82, 0.78, 0.81, 0.77, 0.80, 0.5])()
     assert table["verdict"].to_list() == ["reference", *["inconclusive"] * 5, "worse"]
