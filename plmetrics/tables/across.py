@@ -62,10 +62,8 @@ def unpaired_tester(
             rows = with_reference(rows, pl.col("inner").eq_missing(shown))
 
         for table in tables_of_slices(rows, estimator.table, len(rule.metrics), len(values)):
-            known = {"baseline": shown, "extra_variance": 0.0, "freedom": student.NORMAL}
-            yield unpaired_tests(
-                table.with_columns(**known), rule.confidence, rule.least_difference
-            )
+            table = table.with_columns(baseline=shown, extra_variance=0.0, freedom=student.NORMAL)
+            yield unpaired_tests(table, rule.confidence, rule.least_difference)
 
     return tests, dtype
 
