@@ -60,7 +60,10 @@ class Periods:
     @staticmethod
     def is_in_first_quarter(starts: pl.Series) -> pl.Expr:
         """Whether a row is in the first quarter of some ascending periods, or in the first one."""
-        last = starts.slice(max(len(starts) // 4, 1) - 1, 1)
+        quarter = starts.head(max(len(starts) // 4, 1))
+        if starts.dtype.is_nested():  # Such as a struct of year and month, which has no `<=`.
+            return _TIME.is_in(quarter.implode())
+        last = quarter.tail(1)
         return pl.lit(last).first() >= _TIME
 
 

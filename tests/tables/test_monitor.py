@@ -110,6 +110,12 @@ def test_any_ordered_key_is_a_time():
     assert (table["verdict"] == "reference").to_list() == [True, False, False, False]
 
 
+def test_a_struct_is_ordered_by_its_fields():
+    year_and_month = pl.struct(year=pl.col("id") // 600, month=pl.col("id") // 100 % 6)
+    table = monitor(daily(), time=year_and_month, every=None)
+    assert_same(table.drop("period", "changed_at"), monitor(daily()).drop("period", "changed_at"))
+
+
 def test_only_a_period_wholly_in_the_reference_is_not_judged():
     table = monitor(daily(), reference=pl.col("id").is_between(100, 349))
     assert (table["verdict"] == "reference").arg_true().to_list() == [1, 2]
