@@ -13,7 +13,6 @@ from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics import parse_metrics
 from plmetrics.tables.across import unpaired_tester
-from plmetrics.tables.assembling import batches
 from plmetrics.tables.averages import averager_for
 from plmetrics.tables.columns import size_columns
 from plmetrics.tables.job import Job
@@ -118,7 +117,7 @@ def compare(
         tests, baseline_dtype = unpaired_tester(job, baseline, rule, averager)
 
     def produce(rows: Rows) -> Iterator[pl.DataFrame]:
-        yield from rule.judge_in_pieces(_in_batches(tests(rows)), rows.chunks.runner.folder())
+        return rule.judge_in_pieces(tests(rows), rows.chunks.runner.folder())
 
     columns = {
         "baseline": baseline_dtype,
@@ -129,9 +128,3 @@ def compare(
     columns |= {**dict.fromkeys(_FIGURES, pl.Float64()), "verdict": pl.String()}
     rereads = job.long or across is not None
     return table_of(job, columns, produce, row_bytes=row_bytes, rereads=rereads)
-
-
-def _in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Join small frames, as those of many slices or metrics are."""
-    for batch in batches(frames):
-        yield pl.concat(batch, how="diagonal_relaxed")
