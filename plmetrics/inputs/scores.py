@@ -57,9 +57,8 @@ def is_selected(
     """
     if not (dtype.is_float() or dtype.is_decimal()):
         compare = _integer_at_most if lower_is_positive else _integer_at_least
-        return compare(
-            as_number(score, dtype), dtype if dtype.is_integer() else pl.UInt8(), threshold
-        )
+        integers = dtype if dtype.is_integer() else pl.UInt8()
+        return compare(as_number(score, dtype), integers, threshold)
     if dtype.is_decimal():
         score, dtype = score.cast(pl.Float64), pl.Float64()
     given = threshold if isinstance(threshold, pl.Expr) else pl.lit(float(threshold), pl.Float64)

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
@@ -177,12 +178,17 @@ def as_value_of(value: Any, dtype: pl.DataType, keyword: str, column: str | None
     given = value.item() if hasattr(value, "item") else value
     if given is None or dtype == pl.Null:
         return given
+    if isinstance(dtype, pl.Datetime) and isinstance(given, date):
+        given = given.isoformat()
     if dtype == pl.Boolean:
         given = {"true": True, "false": False, "1": True, "0": False}.get(str(given).lower(), given)
     try:
         series = pl.Series([given])
         if dtype == pl.Date and isinstance(given, str):
             series = series.str.to_date("%Y-%m-%d")
+        elif isinstance(dtype, pl.Datetime) and isinstance(given, str):
+            # Text with no offset is a time in the column's zone.
+            series = series.str.to_datetime(time_unit=dtype.time_unit, time_zone=dtype.time_zone)
         converted = (series.cast(pl.String) if is_text(dtype) else series).cast(dtype).item()
         if isinstance(given, str) or is_text(dtype) or dtype.is_float() or converted == given:
             return converted

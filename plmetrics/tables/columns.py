@@ -14,7 +14,7 @@ def size_columns(job: Job) -> dict[str, pl.DataType]:
     columns: dict[str, pl.DataType] = {"n": pl.Int64()}
     if job.rules.label is not None:
         columns["positives"] = pl.Int64()
-    if job.rules.cluster is not None:
+    if job.rules.cluster is not None and job.rules.intervals:
         columns["clusters"] = pl.Int64()
     return columns
 

@@ -1,6 +1,7 @@
 """`evaluate`: metrics for each segment and model."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,11 +14,11 @@ from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics import Metric, parse_metrics
 from plmetrics.metrics.definition import default_metrics
 from plmetrics.tables.averages import averager_for
+from plmetrics.tables.averages.base import count_clusters
 from plmetrics.tables.columns import metric_columns, size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.models import numbered
-from plmetrics.tables.native import native_evaluate
 from plmetrics.tables.options import Average, Classes, Models, Options, Slices, WeightKind
 from plmetrics.tables.running import Table, table_by_segment, table_of
 from plmetrics.tables.verb import verb
@@ -91,11 +92,16 @@ def evaluate(
     job.require(wanted, threshold, intervals=confidence is not None)
     averager = averager_for(job, average, average_over)
 
+    # Intervals count the clusters as they go. With none, that takes a pass over the rows.
+    counts_clusters = cluster is not None and confidence is None and not native
+
     def plan(metrics: list[Metric]) -> Plan:
         def work(block: Block) -> Iterator[pl.DataFrame]:
-            yield numbered(averager.estimate(block, metrics, confidence))
+            table = numbered(averager.estimate(block, metrics, confidence))
+            yield table.with_columns(clusters=count_clusters(block)) if counts_clusters else table
 
-        return averager.plan(work, metrics, confidence)
+        planned = averager.plan(work, metrics, confidence)
+        return replace(planned, measures=()) if counts_clusters else planned
 
     def columns_of(metrics: list[Metric]) -> dict[str, pl.DataType]:
         return metric_columns(job, metrics, confidence, means=averager.has_fractional_counts)
@@ -105,9 +111,14 @@ def evaluate(
             return plan(wanted)
         return plan([metric for metric in wanted if columns_of([metric]).keys() & names])
 
-    columns = size_columns(job) | averager.columns | {"prevalence": pl.Float64()}
-    columns |= columns_of(wanted)
+    columns = size_columns(job)
+    if counts_clusters:
+        columns["clusters"] = pl.Int64()
+    columns |= averager.columns | {"prevalence": pl.Float64()} | columns_of(wanted)
     if native:
+        # Imported here, so that a plain call does not wait for it.
+        from plmetrics.tables.native import native_evaluate
+
         unsupported = {"ci": ci, "average": average, "average_over": average_over}
         return native_evaluate(job, wanted, columns, **unsupported)
     if not averager.spans_segments:

@@ -109,6 +109,9 @@ def test_equal_float_keys_are_one_segment(memory):
         (pl.Series([True, False]), False),
         (pl.Series([True, False]), "false"),
         (pl.Series([date(2024, 1, 1), date(2024, 1, 2)]), "2024-01-02"),
+        (pl.Series([datetime(2024, 1, day, tzinfo=PARIS) for day in (1, 2)]), "2024-01-02"),
+        (pl.Series([datetime(2024, 1, day, tzinfo=PARIS) for day in (1, 2)]), date(2024, 1, 2)),
+        (pl.Series([datetime(2024, 1, 1, hour) for hour in (1, 2)]), datetime(2024, 1, 1, 2)),
     ],
     ids=lambda given: str(getattr(given, "dtype", given)),
 )

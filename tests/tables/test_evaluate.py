@@ -161,3 +161,11 @@ def test_a_near_miss_of_a_keyword_gets_the_right_name(verb, typed, meant):
 def test_a_verb_that_needs_a_label_says_so():
     with pytest.raises(plm.InputError, match="`label` is missing"):
         evaluate(DF, label=None)
+
+
+@pytest.mark.parametrize("memory", [150, 10_000])
+def test_clusters_are_counted_with_no_intervals_too(memory):
+    with small_parts(memory):
+        table = evaluate(DF, cluster=pl.col("id") // 4)
+    assert table["clusters"].to_list() == [150, 150]
+    assert_same(table.drop("clusters"), evaluate(DF))
