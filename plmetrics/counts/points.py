@@ -16,7 +16,11 @@ from plmetrics.counts.curve import Reduce, curves_by_part, weighty
 from plmetrics.counts.ranked_rows import RankedRows
 from plmetrics.counts.ranking import Part
 from plmetrics.counts.table import Columns, CountTable
-from plmetrics.execution.arrays import Array, Floats, Ints
+from plmetrics.execution.arrays import Array, Floats, Ints, filled
+from plmetrics.execution.sums import run_numbers
+
+# On so many curves of so few places, bisection would look at most places, and more slowly.
+_MANY_CURVES, _SHORT_CURVE = 100, 100
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,8 @@ def _changes(section_of: Callable[[Ints, Ints], Array], first: Ints, last: Ints)
 
     Bisection drops every range whose two ends are in one section, and so looks at few places.
     """
+    if len(first) >= _MANY_CURVES and (last - first).mean() < _SHORT_CURVE:
+        return _changes_by_scan(section_of, first, last)
     group = np.arange(len(first))
     at_first, at_last = section_of(group, first), section_of(group, last)
     found = []
@@ -113,6 +119,17 @@ def _changes(section_of: Callable[[Ints, Ints], Array], first: Ints, last: Ints)
         at_first = _alternating(at_first[wide], at_middle)
         at_last = _alternating(at_middle, at_last[wide])
     return np.concatenate(found)
+
+
+def _changes_by_scan(section_of: Callable[[Ints, Ints], Array], first: Ints, last: Ints) -> Ints:
+    sizes = last - first + 1
+    starts = np.cumsum(sizes) - sizes
+    group, place = run_numbers(sizes), np.arange(sizes.sum()) + np.repeat(first - starts, sizes)
+    section = filled(len(place), np.float64, lambda span: section_of(group[span], place[span]))
+    is_change = np.diff(section, prepend=0) != 0
+    is_change[starts] = False
+    changes: Ints = place[is_change]
+    return changes
 
 
 def _alternating(left: Array, right: Array) -> Array:

@@ -31,12 +31,15 @@ def _equal_sections(places: Places, totals: Columns, max_points: int) -> Array:
     long. On a curve that is short enough already, each point is a section.
     """
     positives, negatives, steps = (totals[name][places.group] for name in ("P", "N", "steps"))
+    is_short = steps < max_points
+    if is_short.all():
+        return places.index
     inner = max_points - 2
     length = _length_so_far(places.tp, places.fp, positives, negatives, steps)
     section = np.ceil(length * inner - _ROUNDING).clip(min(inner, 1), None)
     section[(places.tp == positives) & (places.fp == negatives)] = max_points
     section[places.tp + places.fp == 0] = 0
-    return np.where(steps < max_points, places.index, section)
+    return np.where(is_short, places.index, section)
 
 
 def landmarks(curve: pl.DataFrame, max_points: int) -> Bools:
@@ -44,7 +47,7 @@ def landmarks(curve: pl.DataFrame, max_points: int) -> Bools:
     tp, fp, fn, tn = (curve[name].cast(pl.Float64).to_numpy() for name in CELLS)
     places = Places(np.zeros(curve.height, np.intp), np.arange(curve.height), tp, fp)
     totals = {"P": (tp + fn)[-1:], "N": (fp + tn)[-1:], "steps": np.array([curve.height - 1.0])}
-    section = _equal_sections(places, totals, max_points)
+    section = _equal_sections(places, totals, max_points).copy()
     # A curve at given thresholds may start and end anywhere.
     section[0], section[-1] = 0, max_points
     section[1:-1] = section[1:-1].clip(None, max_points - 2)

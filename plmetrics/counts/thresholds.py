@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,8 +27,9 @@ def at_thresholds(
     """
     groups, bins = block.groups, len(thresholds) + 1
     negated = np.zeros(groups, np.bool_) if block.negated is None else block.negated
+    keyless = replace(block, keys=pl.DataFrame(height=groups))  # The bins need no keys.
     binned = by_bin(
-        block, bins, partial(_thresholds_missed, thresholds=thresholds, negated=negated)
+        keyless, bins, partial(_thresholds_missed, thresholds=thresholds, negated=negated)
     )
     weights = [*block.weights[:1], *summed]
     counts, *sums = sum_cells(binned, CLASSES, weights)

@@ -75,6 +75,12 @@ def test_thinning_keeps_true_points_and_both_ends(df, most, weight):
         assert (kept.row(0), kept.row(-1)) == (curve.row(0), curve.row(-1))
 
 
+def test_many_short_curves_are_thinned_as_a_few_are():
+    df = scored(3000, digits=2).with_columns(s="a", g=pl.col("id") % 150)
+    thin = partial(curves, by="g", max_points=6)
+    assert_same(thin(df).filter(pl.col("g") < 20), thin(df.filter(pl.col("g") < 20)))
+
+
 def test_thinning_preserves_both_areas_when_positives_are_rare():
     df = scored(200_000, prevalence=0.005).rename({"a": "s"})
     thin, exact = curves(df, max_points=200), plm.evaluate(df, label="y", scores="s")
