@@ -4,7 +4,7 @@ Each is exported from `plmetrics`, and is also a method of the `Expr.metrics` na
 """
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, Unpack
 
 import polars as pl
 
@@ -15,11 +15,23 @@ from plmetrics.expressions.request import Request
 from plmetrics.metrics.definition import DEFINITIONS, default_metrics, parse_metric, parse_metrics
 
 NAMES = [*DEFINITIONS, "summary", "confusion_matrix", "curve"]
+# Type checkers cannot read a computed `__all__`, and without one they export every public name.
 if not TYPE_CHECKING:
     __all__ = NAMES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Value = pl.Expr | float
+_Struct = pl.Expr | dict[str, float]
+
+
+class _OfScores(Protocol):
+    def __call__(self, label: Values, score: Values, **keywords: Unpack[Keywords]) -> _Value: ...
+
+
+class _OfSelection(Protocol):
+    def __call__(
+        self, label: Values, score: Values, **keywords: Unpack[ThresholdKeywords]
+    ) -> _Value: ...
 
 
 def _value(name: str, argument: object, label: Values, score: Values, keywords: Keywords) -> _Value:
@@ -35,6 +47,14 @@ def _value(name: str, argument: object, label: Values, score: Values, keywords: 
     return value
 
 
+def _struct(
+    names: str | Iterable[str], label: Values, score: Values, keywords: ThresholdKeywords
+) -> _Struct:
+    request = Request("struct", parse_metrics(names), **keywords)
+    values: _Struct = answer(request, label, score)
+    return values
+
+
 def _documented(function: _Function, name: str | None = None) -> _Function:
     """Give a function the name and the docstring of its metric."""
     definition = DEFINITIONS[name or function.__name__]
@@ -46,32 +66,18 @@ def _documented(function: _Function, name: str | None = None) -> _Function:
     return function
 
 
-def _of_scores(name: str) -> "_OfScores":
+def _of_scores(name: str) -> _OfScores:
     def function(label: Values, score: Values, **keywords: Unpack[Keywords]) -> _Value:
         return _value(name, None, label, score, keywords)
 
     return _documented(function, name)
 
 
-def _of_selection(name: str) -> "_OfSelection":
+def _of_selection(name: str) -> _OfSelection:
     def function(label: Values, score: Values, **keywords: Unpack[ThresholdKeywords]) -> _Value:
         return _value(name, None, label, score, keywords)
 
     return _documented(function, name)
-
-
-if TYPE_CHECKING:
-    from typing import Protocol
-
-    class _OfScores(Protocol):
-        def __call__(
-            self, label: Values, score: Values, **keywords: Unpack[Keywords]
-        ) -> _Value: ...
-
-    class _OfSelection(Protocol):
-        def __call__(
-            self, label: Values, score: Values, **keywords: Unpack[ThresholdKeywords]
-        ) -> _Value: ...
 
 
 roc_auc = metric_function(_of_scores("roc_auc"))
@@ -208,7 +214,7 @@ def summary(
     score: Values,
     metrics: str | Iterable[str] | None = None,
     **keywords: Unpack[ThresholdKeywords],
-) -> pl.Expr | dict[str, float]:
+) -> _Struct:
     """Compute several `metrics` from one sort, as a struct or a dict. The default is `evaluate`'s.
 
     Examples:
@@ -217,26 +223,20 @@ def summary(
         {'roc_auc': 0.875, 'recall': 0.5}
     """
     names = default_metrics(keywords.get("threshold")) if metrics is None else metrics
-    values: pl.Expr | dict[str, float]
-    values = answer(Request("struct", parse_metrics(names), **keywords), label, score)
-    return values
+    return _struct(names, label, score, keywords)
 
 
 @metric_function
 def confusion_matrix(
     label: Values, score: Values, **keywords: Unpack[ThresholdKeywords]
-) -> pl.Expr | dict[str, float]:
+) -> _Struct:
     """Compute `tp`, `fp`, `fn` and `tn`, as a struct or a dict.
 
     Examples:
         >>> plm.confusion_matrix([1, 0, 1, 0], [0.9, 0.4, 0.4, 0.2], threshold=0.3)
         {'tp': 2, 'fp': 1, 'fn': 0, 'tn': 1}
     """
-    cells: pl.Expr | dict[str, float]
-    cells = answer(
-        Request("struct", parse_metrics(["tp", "fp", "fn", "tn"]), **keywords), label, score
-    )
-    return cells
+    return _struct(["tp", "fp", "fn", "tn"], label, score, keywords)
 
 
 @metric_function

@@ -75,9 +75,9 @@ _DOCUMENTATION = {
 class MetricFunction(Protocol[Arguments, Result_co]):
     """Columns give an expression, and arrays give the result itself."""
 
-    # A name is a sequence too, so the overloads overlap. The first that fits is the one meant.
+    # A name is a sequence too, so the order of the overloads matters.
     @overload
-    def __call__(  # type: ignore[overload-overlap]
+    def __call__(
         self, label: Column, score: Column, *args: Arguments.args, **keywords: Arguments.kwargs
     ) -> pl.Expr: ...
     @overload

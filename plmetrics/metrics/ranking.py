@@ -29,7 +29,7 @@ POSITIVES_ABOVE, NEGATIVES_ABOVE = TP - POS * 0.5, FP - NEG * 0.5
 # A bound is met to within this, so that rounding in a sum of weights cannot decide it.
 TOLERANCE = 1e-12
 
-_POSITIVES, _BOTH = P > 0, (P > 0) & (N > 0)
+_HAS_POSITIVES, _HAS_BOTH_CLASSES = P > 0, (P > 0) & (N > 0)
 
 
 def _reduced(
@@ -39,15 +39,17 @@ def _reduced(
     reduce: Literal["sum", "max"] = "sum",
     finish: Callable[[pl.Expr], pl.Expr] = lambda total: total,
 ) -> Formula:
+    """A metric that is one term, finished, and null where it is not `defined`."""
     term = StepTerm(name, step, reduce)
     return Formula(pl.when(defined).then(finish(term.total)), (term,))
 
 
-def _mean(name: str, step: pl.Expr, defined: pl.Expr) -> Formula:
+def _mean_over_positives(name: str, step: pl.Expr, defined: pl.Expr) -> Formula:
     return _reduced(name, step, defined, finish=lambda total: total / P)
 
 
-def _best(name: str, objective: pl.Expr, bound: pl.Expr, defined: pl.Expr) -> Formula:
+def _best_within(name: str, objective: pl.Expr, bound: pl.Expr, defined: pl.Expr) -> Formula:
+    """The greatest objective among the steps that meet a bound, or 0 if none does."""
     return _reduced(name, pl.when(bound).then(objective).otherwise(0.0), defined, "max")
 
 
@@ -78,8 +80,11 @@ class PrecisionInfluence(Influence):
 def _roc_area(low: float) -> Formula:
     """The ROC area stretched over [low, 1]. Influence values are DeLong's placements."""
     span = 1 - low
+    # Summing the pairs in the wrong order makes a perfect ranking exactly 1, whatever the weights.
     misordered = POS * (NEGATIVES_ABOVE / N)
-    formula = _reduced("misordered", misordered, _BOTH, finish=lambda total: 1 - span * total / P)
+    formula = _reduced(
+        "misordered", misordered, _HAS_BOTH_CLASSES, finish=lambda total: 1 - span * total / P
+    )
     influence = Influence(
         gap=(low + span * (TP - POS) / P - VALUE) / N,
         neg=(low + span * POSITIVES_ABOVE / P - VALUE) / N,
@@ -104,7 +109,10 @@ def gini() -> Formula:
 @metric("ranking")
 def average_precision() -> Formula:
     """Step-wise area under the precision-recall curve: the mean precision at the positives."""
-    formula = _mean("precision_area", POS * PRECISION, _POSITIVES)
+    formula = _mean_over_positives("precision_area", POS * PRECISION, _HAS_POSITIVES)
+    # One more row changes the precision of every positive at or below it. By the derivatives of
+    # tp / (tp + fp), a positive raises it by (1 - precision) / (tp + fp), and a negative lowers it
+    # by precision / (tp + fp).
     raised = StepTerm("raised", POS / (TP + FP) * (1 - PRECISION))
     # A negative that outweighs the positives around it moves their precision by more than a
     # derivative shows, so a paired test takes the difference to the ranking without that `excess`.
@@ -122,17 +130,22 @@ def average_precision() -> Formula:
 @metric("ranking")
 def pr_auc() -> Formula:
     """Exact area under the precision-recall curve, interpolated as by Davis and Goadrich (2006)."""
-    size = POS + NEG
-    rate, above = POS / size, (TP - POS) + (FP - NEG)
-    bend = pl.when(above > 0).then((TP - POS - above * rate) * (size / above).log1p())
-    return _mean("interpolated_area", rate * (POS + bend.otherwise(0.0)), _POSITIVES)
+    # At a depth x into a step, precision is (tp_above + rate * x) / (above + x), and tp rises by
+    # rate * dx. Over the step, that integrates to
+    #     rate * (pos + (tp_above - rate * above) * ln(1 + size / above))
+    size, tp_above = POS + NEG, TP - POS
+    rate, above = POS / size, tp_above + (FP - NEG)
+    log_term = pl.when(above > 0).then((tp_above - above * rate) * (size / above).log1p())
+    return _mean_over_positives(
+        "interpolated_area", rate * (POS + log_term.otherwise(0.0)), _HAS_POSITIVES
+    )
 
 
 @metric("ranking", parameter=number("prevalence", "between 0 and 1", lambda p: 0 < p < 1, "0.01"))
 def average_precision_at_prevalence(prevalence: float) -> Formula:
     """Average precision with the negatives reweighted so that positives have this prevalence."""
     precision = RECALL / (RECALL + FPR * ((1 - prevalence) / prevalence))
-    return _mean(f"precision_area:{prevalence}", POS * precision, _BOTH)
+    return _mean_over_positives(f"precision_area:{prevalence}", POS * precision, _HAS_BOTH_CLASSES)
 
 
 @metric(
@@ -140,14 +153,16 @@ def average_precision_at_prevalence(prevalence: float) -> Formula:
 )
 def partial_roc_auc(max_fpr: float) -> Formula:
     """ROC area up to a false positive rate, standardised so that chance is 0.5 (McClish 1989)."""
-    tied, room = NEG / N, max_fpr - FPR
-    inside = (room + tied).clip(0, tied)
-    ramp = pl.when(tied > 0).then(inside * inside / (2 * tied)).otherwise(0.0)
+    # A step's positives add a strip to the area, from the curve across to `max_fpr`. Along the tied
+    # negatives the curve is a diagonal, so the strip is a triangle and then a rectangle.
+    tie_width, rectangle = NEG / N, max_fpr - FPR
+    tie_inside = (rectangle + tie_width).clip(0, tie_width)
+    triangle = pl.when(tie_width > 0).then(tie_inside * tie_inside / (2 * tie_width)).otherwise(0.0)
     chance = max_fpr**2 / 2
     return _reduced(
         f"partial_area:{max_fpr}",
-        POS * (room.clip(0) + ramp),
-        _BOTH,
+        POS * (rectangle.clip(0) + triangle),
+        _HAS_BOTH_CLASSES,
         finish=lambda area: 0.5 + 0.5 * (area / P - chance) / (max_fpr - chance),
     )
 
@@ -155,28 +170,31 @@ def partial_roc_auc(max_fpr: float) -> Formula:
 @metric("ranking")
 def ks() -> Formula:
     """The Kolmogorov-Smirnov statistic: the largest absolute gap between recall and FPR."""
+    # Recall leads by most just after a step, and FPR just before one.
     gap = pl.max_horizontal(RECALL - FPR, (FP - NEG) / N - (TP - POS) / P)
-    return _reduced("largest_gap", gap, _BOTH, "max")
+    return _reduced("largest_gap", gap, _HAS_BOTH_CLASSES, "max")
 
 
 @metric("ranking", parameter=_share("recall", "0.8"))
 def precision_at_recall(recall: float) -> Formula:
     """The best precision among the thresholds with at least this recall."""
-    return _best(f"precision_from:{recall}", PRECISION, RECALL.ge(recall - TOLERANCE), _POSITIVES)
+    return _best_within(
+        f"precision_from:{recall}", PRECISION, RECALL.ge(recall - TOLERANCE), _HAS_POSITIVES
+    )
 
 
 @metric("ranking", parameter=_share("precision", "0.9"))
 def recall_at_precision(precision: float) -> Formula:
     """The best recall among the thresholds with at least this precision, or 0 if none has."""
-    return _best(
-        f"recall_from:{precision}", RECALL, PRECISION.ge(precision - TOLERANCE), _POSITIVES
+    return _best_within(
+        f"recall_from:{precision}", RECALL, PRECISION.ge(precision - TOLERANCE), _HAS_POSITIVES
     )
 
 
 @metric("ranking", parameter=_share("fpr", "0.01"))
 def recall_at_fpr(fpr: float) -> Formula:
     """The best recall among the thresholds with at most this false positive rate."""
-    return _best(f"recall_within:{fpr}", RECALL, FPR.le(fpr + TOLERANCE), _BOTH)
+    return _best_within(f"recall_within:{fpr}", RECALL, FPR.le(fpr + TOLERANCE), _HAS_BOTH_CLASSES)
 
 
 @metric("ranking", parameter=_share("recall", "0.9"))
@@ -184,7 +202,9 @@ def specificity_at_recall(recall: float) -> Formula:
     """The best specificity among the thresholds with at least this recall."""
     # Selecting nothing meets a recall of 0, and is not a step of the table.
     specificity = 1 - FPR if recall > TOLERANCE else pl.lit(1.0)
-    return _best(f"specificity_from:{recall}", specificity, RECALL.ge(recall - TOLERANCE), _BOTH)
+    return _best_within(
+        f"specificity_from:{recall}", specificity, RECALL.ge(recall - TOLERANCE), _HAS_BOTH_CLASSES
+    )
 
 
 @metric("ranking")
@@ -199,4 +219,4 @@ def equal_error_rate() -> Formula:
     # Along the curve, recall + FPR rises from 0 to 2, and the two error rates meet where it is 1.
     # The share of the positives that comes after that point is the FNR there.
     beyond = ((RECALL + FPR - 1) / (POS / P + NEG / N)).clip(0, 1)
-    return _mean("missed_at_equal_error", POS * beyond, _BOTH)
+    return _mean_over_positives("missed_at_equal_error", POS * beyond, _HAS_BOTH_CLASSES)

@@ -133,7 +133,11 @@ def f1() -> Formula:
     return f_beta(1)
 
 
-@metric("threshold", parameter=number("beta", "above 0", lambda b: 0 < b * abs(b) < math.inf, "2"))
+def _has_usable_square(beta: float) -> bool:
+    return beta > 0 and 0 < beta * beta < math.inf
+
+
+@metric("threshold", parameter=number("beta", "above 0", _has_usable_square, "2"))
 def f_beta(beta: float) -> Formula:
     """The F-score in which recall counts `beta` times as much as precision."""
     found = (1 + beta**2) * TP.total
