@@ -6,7 +6,7 @@ import polars as pl
 
 from plmetrics.errors import InputError
 from plmetrics.expressions.request import Request
-from plmetrics.native.checks import label_checks, passes, row_checks, score_checks
+from plmetrics.native.checks import Check, label_checks, passes, row_checks, score_checks
 from plmetrics.native.curve import curve_at_scores
 from plmetrics.native.rows import Given, Inputs
 from plmetrics.native.stages import Stage, as_struct
@@ -49,8 +49,8 @@ def native_result(request: Request, inputs: Inputs) -> pl.Expr:
         result = as_struct([*term_stages(rows, request.metrics, {}), Stage(values=finished)])
         if request.shape == "value":
             result = result.struct.field(*dtypes)
-    is_valid = passes(row_checks(inputs)).all()
-    is_valid &= passes([*label_checks(inputs), *score_checks(inputs)])
+    in_any_row = [Check(is_bad.any(), message) for is_bad, message in row_checks(inputs)]
+    is_valid = passes([*in_any_row, *label_checks(inputs), *score_checks(inputs)])
     return pl.when(is_valid).then(result)
 
 
