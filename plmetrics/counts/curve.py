@@ -92,13 +92,6 @@ def weighty(block: Block) -> Block:
     return block.map(lambda rows: rows.filter(pl.col("weight") > 0))
 
 
-def each_curve(
-    block: Block, *, summed: Sequence[str] = (), reduce: Reduce | None = None
-) -> Iterator[pl.DataFrame]:
-    """Yield the whole curves of a block, part by part."""
-    return curves_by_part(weighty(block), summed=summed, reduce=reduce)
-
-
 def curves_by_part(
     block: Block,
     *,

@@ -45,6 +45,8 @@ _BYTES_PER_VALUE = 50
 _CLUSTER_BYTES = 400
 # At given thresholds, the values of all groups and models that one task may hold.
 _VALUES_PER_BLOCK = 800_000
+# The same for thinned curves, which are dearer to partition, and what one such value takes.
+_THINNED_VALUES_PER_BLOCK, _HELD_VALUE_BYTES = 4_000_000, 16
 
 FindPoints = Callable[..., Iterator[pl.DataFrame]]
 
@@ -173,8 +175,13 @@ def _sized(
     if most_points is None:
         # Every row may be a point, and the curves of all models wait to be put in order.
         row_bytes = max(row_bytes, _BYTES_PER_VALUE * width) * job.series
-    elif not plan.needs_sort:
-        max_groups = max(_VALUES_PER_BLOCK // (most_points * width * job.series), 1)
+    else:
+        values_per_group = most_points * width * job.series
+        if not plan.needs_sort:
+            max_groups = max(_VALUES_PER_BLOCK // values_per_group, 1)
+        elif _HELD_VALUE_BYTES * width * job.series > row_bytes:
+            # In small groups every row is a point, and so many would outweigh the rows.
+            max_groups = max(_THINNED_VALUES_PER_BLOCK // values_per_group, 1)
     if confidence is not None:
         row_bytes += _CLUSTER_BYTES if confidence.clustered else confidence.row_bytes(RATES)
         max_groups = min(max_groups, confidence.max_groups(RATES))
