@@ -124,12 +124,11 @@ def _dots(figure: Figure, labels: Mapping[int, str], panels: list[_Panel], title
         top=top,
         offset=top + _LABEL_HEIGHT + _DOT_HEIGHT * (pl.col("model") + 0.7),
     )
-    size = {"width": PANEL_WIDTH, "height": row_height * len(labels)}
-    charts = [_panel(figure, rows, panel).properties(**size) for panel in panels]
+    charts = [_panel(figure, rows, panel, row_height * len(labels)) for panel in panels]
     return figure.finish(alt.hconcat(*charts, spacing=18), title)
 
 
-def _panel(figure: Figure, rows: pl.DataFrame, panel: _Panel) -> alt.LayerChart:
+def _panel(figure: Figure, rows: pl.DataFrame, panel: _Panel, height: int) -> alt.LayerChart:
     sizes = {"n": "Rows", "positives": "Positives"}
     sizes = {name: title for name, title in sizes.items() if name in rows.columns}
     rows = rows.select(
@@ -158,7 +157,7 @@ def _panel(figure: Figure, rows: pl.DataFrame, panel: _Panel) -> alt.LayerChart:
         layers.append(marks.mark_rule(strokeWidth=1.5).encode(x=lower, x2="end:Q"))
     dots = marks.mark_point(filled=True, size=55, opacity=1)
     layers.append(dots.encode(x=value, tooltip=tooltip, **looks))
-    return alt.LayerChart(layer=layers, data=figure.data(rows))
+    return alt.LayerChart(layer=layers, data=figure.data(rows), width=PANEL_WIDTH, height=height)
 
 
 def _row_labels() -> list[alt.Chart]:

@@ -12,7 +12,7 @@ from plmetrics.errors import InputError, check_count, unknown
 from plmetrics.metrics.definition import metric_names
 from plmetrics.plot.names import labels_for
 from plmetrics.plot.results import Results
-from plmetrics.plot.style import COLOURS, CONFIG, DASHES, MOST_MODELS, PANEL_WIDTH, SHAPES, Chart
+from plmetrics.plot.style import COLOURS, DASHES, MOST_MODELS, PANEL_WIDTH, SHAPES, Chart, styled
 
 _MOST_METRICS = 3
 # The characters of a note or of a segment's label that fit the width of a panel.
@@ -112,12 +112,10 @@ class Figure:
         names = ["model", "segment"] if self.has_keys else ["model"]
         return [*(alt.Tooltip(f"{name}:N", title=name.title()) for name in names), *fields]
 
-    def finish(self, chart: Any, title: str) -> Chart:
+    def finish(self, chart: Chart, title: str) -> Chart:
         """Give a chart its title, notes and style."""
         lines = [line for note in self.notes for line in textwrap.wrap(note, _LINE_LENGTH)]
-        heading = alt.Title(title, subtitle=lines or alt.Undefined, fontSize=14)
-        finished: Chart = chart.properties(title=heading).configure(**CONFIG)
-        return finished
+        return styled(chart, alt.Title(title, subtitle=lines or alt.Undefined, fontSize=14))
 
 
 def inline(rows: pl.DataFrame) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The colours, fonts and sizes of all charts, and the small parts that many of them have."""
 
+from copy import deepcopy
 from typing import Any
 
 import altair as alt
@@ -20,7 +21,7 @@ PANEL_WIDTH = 320
 TEXT_LINE_HEIGHT = 13
 COUNT_FORMAT = ",.2~f"
 
-CONFIG: dict[str, Any] = {
+_CONFIG: dict[str, Any] = {
     "font": "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif",
     # A panel with no width of its own gets this one, which a page may narrow.
     "view": {"stroke": "#d9dee4", "continuousWidth": 660, "discreteWidth": 660},
@@ -47,6 +48,12 @@ CONFIG: dict[str, Any] = {
     },
     "title": {"anchor": "start", "color": INK, "subtitleColor": MUTED, "offset": 12},
 }
+
+
+def styled(chart: Chart, title: alt.Title) -> Chart:
+    """Give a chart its title and our style, in place, since Altair's methods copy it slowly."""
+    chart.title, chart.config = title, deepcopy(_CONFIG)
+    return chart
 
 
 def guide(*fields: str, colour: str = GREY, **channels: Any) -> alt.Chart:

@@ -6,7 +6,7 @@ import altair as alt
 import polars as pl
 
 from plmetrics.plot.figure import inline
-from plmetrics.plot.style import CONFIG, COUNT_FORMAT, INK, Chart, number
+from plmetrics.plot.style import COUNT_FORMAT, INK, Chart, number, styled
 from plmetrics.reporting.blocks import Cell, Control, Grid, Section
 from plmetrics.reporting.lookups import Lookup
 from plmetrics.reporting.tables import Tables
@@ -107,11 +107,6 @@ def _distributions(lookups: list[Lookup]) -> Chart:
             ],
         )
         panels.append(alt.LayerChart(layer=[bars, line], height=_HISTOGRAM_HEIGHT))
-    chart: Chart = (
-        alt.VConcatChart(vconcat=panels, data=inline(bins), spacing=8)
-        .transform_filter("datum.curve == curve")
-        .add_params(curve, threshold)
-        .properties(title=alt.Title("Scores of each class, and the threshold", fontSize=14))
-        .configure(**CONFIG)
-    )
-    return chart
+    chart = alt.VConcatChart(vconcat=panels, data=inline(bins), spacing=8)
+    chart = chart.transform_filter("datum.curve == curve").add_params(curve, threshold)
+    return styled(chart, alt.Title("Scores of each class, and the threshold", fontSize=14))
