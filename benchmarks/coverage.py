@@ -4,13 +4,23 @@ A part is a function that prints the tables of a `Study`. To add one, list it in
 """
 
 import argparse
+import math
 from dataclasses import replace
+from statistics import NormalDist
 
 from benchmarks.populations import Clusters, Population, binormal, skewed
 from benchmarks.trials import Study
 
 USUAL = Population(binormal(0.85), 0.2)
 WEAK = Population(binormal(0.65), 0.02)
+# The scores' logit is 1.5 x - 1.5. For a shift of 1.5, the true one is 1.5 x - 1.125 + logit(p).
+CALIBRATED = Population(binormal(NormalDist().cdf(1.5 / 2**0.5)), 1 / (1 + math.exp(0.375)))
+SKILLS = {
+    "AUC 0.5": Population(binormal(0.5), 0.2),
+    "AUC 0.65": Population(binormal(0.65), 0.2),
+    "AUC 0.97": Population(binormal(0.97), 0.2),
+    "Calibrated": CALIBRATED,
+}
 SHAPES = {
     "AUC 0.65, 10% positive": Population(binormal(0.65)),
     "AUC 0.85, 10% positive": Population(binormal(0.85)),
@@ -84,6 +94,8 @@ def bootstrap(study: Study) -> None:
     """The metrics that have none."""
     study = replace(study, samples=study.samples // 2)
     study.grid("By bootstrap", WEIGHTINGS, (10, 20, 50), lambda trial: trial.coverage(RESAMPLED))
+    study.grid("By bootstrap, by skill", SKILLS, (10, 20), lambda t: t.coverage(RESAMPLED))
+    study = replace(study, samples=study.samples // 2)
     study.grid("By bootstrap, in clusters", CLUSTERED, (10, 20), lambda t: t.coverage(RESAMPLED))
 
 

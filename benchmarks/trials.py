@@ -15,7 +15,7 @@ from benchmarks.populations import Population
 
 Shares = dict[str, float]
 
-RESAMPLES = 200
+RESAMPLES = 100
 _ROWS_PER_CALL = 2_000_000
 
 

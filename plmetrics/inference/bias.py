@@ -1,71 +1,78 @@
-"""How far a resampled metric may lie above the truth, for its lower bound to allow for."""
+"""The errors of a resampled metric that its standard error does not show."""
 
-from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from plmetrics.counts.measure import Measured, values_of
-from plmetrics.counts.table import CountTable
+from plmetrics.counts.bins import by_bin, equal_binning
+from plmetrics.counts.measure import values_of
+from plmetrics.counts.totals import ROW
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference.bootstrap import summary
-from plmetrics.inference.formulas import typical_weights
+from plmetrics.inference.sizes import Sample
+from plmetrics.inference.unseen import with_unseen_rows
+from plmetrics.inference.variances import moments
 from plmetrics.metrics.definition import Metric, RowTerm, StepTerm, terms_of
 
 # Noise lifts a magnitude or a maximum by about the root of its variance. A resample has twice the
 # sample's variance, so it lies above the sample by this share of the sample's own bias.
 _SHARE_SHOWN = 2**0.5 - 1
-# How much of a negative row may be missing from the top of a ranking.
-_UNSEEN_NEGATIVE = 0.3
-# A maximum seeks out the threshold where most is missing. For it, so many times the amount by
-# which a negative outweighs a positive may be missing as well.
-_UNSEEN_EXCESS = 1.2
+# The bias of a maximum, in standard errors, falls as the units to the power -1/6 (Kim and Pollard
+# 1990). Resamples hide it where the sample's curve has a sharp peak, so it is at least this
+# multiple of that power.
+_LEAST_BIAS_OF_MAXIMUM = 0.8
 
 
-def takes_maximum(metric: Metric) -> bool:
-    """Whether a metric is the best of something over all thresholds."""
+class Allowance(NamedTuple):
+    """What an interval allows for beyond the standard error."""
+
+    upward_bias: Floats | float = 0.0
+    downward_bias: Floats | float = 0.0
+    plausible: Floats | None = None  # Values (rows) that each group's interval must hold.
+
+
+def is_lifted_by_noise(metric: Metric) -> bool:
+    """Whether a metric takes a maximum over thresholds, or adds up magnitudes over bins."""
+    return _takes_maximum(metric) or bool(_binned_terms(metric))
+
+
+def _takes_maximum(metric: Metric) -> bool:
     return any(term.reduce == "max" for term in terms_of([metric], StepTerm))
 
 
-def takes_magnitudes(metric: Metric) -> bool:
-    """Whether a metric adds up the magnitudes of sums in bins."""
-    return any(term.bins for term in terms_of([metric], RowTerm))
+def _binned_terms(metric: Metric) -> list[RowTerm]:
+    return [term for term in terms_of([metric], RowTerm) if term.bins]
 
 
-def upward_biases(
-    measured: Measured,
-    metrics: Sequence[Metric],
-    values: pl.DataFrame,
-    replicates: Mapping[str, Floats],
-) -> dict[str, Floats]:
-    """For each metric, the larger of the bias that the resamples show and the one they cannot."""
-    biases = {}
-    for metric in metrics:
-        if metric.is_count:
-            continue
-        value = values[metric.name].to_numpy()
-        bias = np.maximum(summary.mean(replicates[metric.name]) - value, 0) / _SHARE_SHOWN
-        if metric.kind == "ranking":
-            bias = np.fmax(bias, value - _with_unseen_negative(measured, metric))
-        biases[metric.name] = bias
-    return biases
+def allowance_for(
+    sample: Sample, metric: Metric, value: Floats, replicates: Floats, z: float
+) -> Allowance:
+    """Estimate what the interval of a resampled metric must allow for."""
+    shown = (summary.mean(replicates) - value) / _SHARE_SHOWN
+    upward, downward, plausible = np.maximum(shown, 0), np.maximum(-shown, 0), None
+    se = summary.standard_error(replicates)
+    if _takes_maximum(metric):
+        least = _LEAST_BIAS_OF_MAXIMUM * se * sample.units_of(metric) ** (-1 / 6)
+        upward = np.maximum(upward, least)
+    if _binned_terms(metric):
+        # Resamples show little of the bias where a bin's sum is mostly noise. There, signal and
+        # noise add up roughly as the sides of a right triangle do.
+        bound = np.maximum(value - z * se, 0)
+        signal = np.sqrt(np.maximum(bound**2 - _noise_alone(sample, metric) ** 2, 0))
+        upward = np.maximum(upward, bound - signal)
+    if metric.kind == "ranking":
+        unseen = with_unseen_rows(sample.measured, metric, z)
+        upward = np.fmax(upward, value - unseen.usual)
+        plausible = np.array(unseen)
+    return Allowance(upward, downward, plausible)
 
 
-def _with_unseen_negative(measured: Measured, metric: Metric) -> Floats:
-    """A ranking metric, had part of one more negative been drawn at the top of the ranking.
-
-    No resample holds a negative above the sample's first, although the population may hold many.
-    That matters where one negative outweighs many positives.
-    """
-    assert measured.ranking is not None
-    typical = typical_weights(measured)
-    unseen = _UNSEEN_NEGATIVE * typical["N"]
-    if takes_maximum(metric):
-        unseen += _UNSEEN_EXCESS * np.maximum(typical["N"] - typical["P"], 0)
-    totals = {"P": measured.sums["P"], "N": measured.sums["N"] + unseen}
-
-    def after_unseen(_: int, table: CountTable) -> CountTable:
-        return table.following(np.zeros_like(unseen), unseen, totals)
-
-    sums = measured.ranking.extended(after_unseen).reduce(terms_of([metric], StepTerm))
-    return values_of([metric], totals | sums).to_series().to_numpy()
+def _noise_alone(sample: Sample, metric: Metric) -> Floats:
+    """The metric, if the sum in each bin were as large as its standard error."""
+    block, sums = sample.measured.block, dict(sample.measured.sums)
+    for term in _binned_terms(metric):
+        assert term.bins is not None
+        binned = by_bin(block, term.bins, equal_binning(term.bins))
+        powers = moments(binned, {"sum": term.of(ROW)}, clustered=sample.clusters is not None)
+        sums[term.name] = np.sqrt(powers["sum"].second).reshape(block.groups, -1).sum(axis=1)
+    return values_of([metric], sums).to_series().to_numpy()

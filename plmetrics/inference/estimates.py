@@ -10,7 +10,7 @@ from plmetrics.counts.blocks import Block
 from plmetrics.counts.measure import Measured, measure, values_of
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import bootstrap, intervals
-from plmetrics.inference.bias import upward_biases
+from plmetrics.inference.bias import Allowance, allowance_for
 from plmetrics.inference.bootstrap import summary
 from plmetrics.inference.influence import influence_values, interval_terms
 from plmetrics.inference.settings import SUFFIXES, Confidence, Interval
@@ -71,8 +71,7 @@ def estimate_in_full(
     with np.errstate(all="ignore"):
         resampled = confidence.resampled(needed)
         replicates = bootstrap.resample(block, resampled, confidence, measured.ranking)
-        biases = upward_biases(measured, resampled, values, replicates)
-        evidence = _Evidence(sample, values, squares, clustered, replicates, biases, confidence)
+        evidence = _Evidence(sample, values, squares, clustered, replicates, confidence)
         for metric in metrics:
             names = (metric.name + suffix for suffix in SUFFIXES)
             columns |= zip(names, evidence.interval(metric), strict=True)
@@ -99,17 +98,18 @@ class _Evidence:
     squares: Mapping[str, Floats]  # The sums of squared influence values, by row or by cluster.
     clustered: Mapping[str, Moments]
     replicates: Mapping[str, Floats]
-    biases: Mapping[str, Floats]
     confidence: Confidence
 
     def interval(self, metric: Metric) -> Interval:
         sample, confidence, uncertainty = self.sample, self.confidence, metric.formula.uncertainty
         value = self.values[metric.name].to_numpy()
+        allowance = Allowance()
         if metric.name in self.replicates:
             replicates = self.replicates[metric.name]
             if metric.is_count:
                 replicates = replicates * sample.bounds_of(metric)[1]
             se = summary.standard_error(replicates)
+            allowance = allowance_for(sample, metric, value, replicates, confidence.z)
         elif isinstance(uncertainty, Rate):
             return intervals.of_rate(sample, metric, value, confidence)
         elif isinstance(uncertainty, Influence):
@@ -125,5 +125,4 @@ class _Evidence:
                 for share in (uncertainty.numerator, uncertainty.denominator)
             ]
             return intervals.of_ratio(sample, metric, value, se, confidence, shares)
-        bias = self.biases.get(metric.name, 0.0)
-        return intervals.from_se(sample, metric, value, se, confidence, bias)
+        return intervals.from_se(sample, metric, value, se, confidence, allowance)

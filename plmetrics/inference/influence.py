@@ -33,6 +33,7 @@ from plmetrics.metrics.definition import (
     RowTerm,
     terms_of,
 )
+from plmetrics.metrics.threshold import CELLS
 
 # The step of a numerical derivative, as a share of the sum that it moves.
 _STEP = 1e-3
@@ -49,7 +50,8 @@ def interval_terms(metrics: Sequence[Metric]) -> list[RowTerm]:
     """The sums that intervals and influence values need, beyond those of the metrics."""
     uncertainties = (metric.formula.uncertainty for metric in metrics)
     rates = [uncertainty for uncertainty in uncertainties if isinstance(uncertainty, Rate)]
-    return [cell for rate in rates for cell in rate.hits + rate.misses]
+    cells = [cell for rate in rates for cell in rate.hits + rate.misses]
+    return [*cells, *CELLS] if any(metric.kind == "threshold" for metric in metrics) else cells
 
 
 def per_group(values: Floats) -> pl.Expr:

@@ -44,7 +44,9 @@ class Sample:
         uncertainty = metric.formula.uncertainty
         if isinstance(uncertainty, Rate):
             return self.units(*(cell.name for cell in uncertainty.hits + uncertainty.misses))
-        return self.units("P", "N") if metric.kind == "probability" else self.rarer_units()
+        if metric.kind == "probability" and not metric.is_fitted:
+            return self.units("P", "N")
+        return self.rarer_units()
 
     def freedom_of(self, metric: Metric) -> Floats:
         """The degrees of freedom of a metric's standard error."""

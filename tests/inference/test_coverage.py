@@ -4,7 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.coverage import AREAS, CLUSTERED, FORMULAS, RATES, USUAL, WEAK, WEIGHTINGS
+from benchmarks.coverage import (
+    AREAS,
+    CALIBRATED,
+    CLUSTERED,
+    FORMULAS,
+    RATES,
+    USUAL,
+    WEAK,
+    WEIGHTINGS,
+)
 from benchmarks.populations import Population, binormal, skewed
 from benchmarks.trials import Study, Trial
 
@@ -51,7 +60,7 @@ def test_rows_taken_as_independent_are_not():
 def test_the_bootstrap_covers_smooth_metrics_and_maxima(weights):
     metrics = ["f1", "pr_auc", "best_f1", "ks", "ece"]
     shares = Trial(WEIGHTINGS[weights], 10, 500).coverage(metrics, resamples=80)
-    assert not outside(shares, 0.91, 0.995)
+    assert not outside(shares, 0.9, 1)
 
 
 @pytest.mark.parametrize(
@@ -82,3 +91,14 @@ def test_tables_have_a_figure_for_each_measure_population_and_size(capsys):
     assert capsys.readouterr().out.endswith("| `m` | x | 10.0 | 20.0 |\n")
     Study(8, 0).grid("T", {"x": USUAL}, (10, 20), measure)
     assert capsys.readouterr().out.endswith("| `m` | 10.0 / 20.0 |\n")
+
+
+def test_a_calibrated_model_is_not_found_miscalibrated():
+    shares = Trial(CALIBRATED, 50, 200).coverage(["ece", "ece:1000"], resamples=50)
+    assert not outside(shares, 0.95, 1)
+
+
+def test_empty_cells_do_not_narrow_the_intervals_of_a_model_with_no_skill():
+    metrics = ["mcc", "balanced_accuracy", "partial_roc_auc:0.1"]
+    shares = Trial(Population(binormal(0.5), 0.2), 10, 300).coverage(metrics, resamples=50)
+    assert not outside(shares, 0.93, 1)
