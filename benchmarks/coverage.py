@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 from statistics import NormalDist
 
+from benchmarks.bands import lowest_coverage
 from benchmarks.populations import Clusters, Population, binormal, skewed
 from benchmarks.trials import Study
 
@@ -134,7 +135,16 @@ def fairness(study: Study) -> None:
     study.grid("Fairness", groups, (10, 20, 50), lambda trial: trial.audit(USUAL, AUDITED))
 
 
-PARTS = {part.__name__: part for part in (areas, formulas, bootstrap, compare, precision, fairness)}
+def bands(study: Study) -> None:
+    """The bands of a curve, at the worst of three thresholds (true recall 20, 50 and 80%)."""
+    study.grid("Bands", WEIGHTINGS, (10, 20, 50), lowest_coverage)
+    study.grid("Bands, in clusters", CLUSTERED, (10, 20), lowest_coverage)
+
+
+PARTS = {
+    part.__name__: part
+    for part in (areas, formulas, bootstrap, bands, fairness, compare, precision)
+}
 
 
 def main() -> None:

@@ -92,9 +92,9 @@ class Population:
         score = self._score(self.signal, label, deviate)
         return pl.DataFrame({"y": label, "a": score, "w": weight})
 
-    def truth(self, metrics: list[str]) -> dict[str, float]:
+    def truth(self, metrics: list[str], threshold: float = 0.5) -> dict[str, float]:
         """The population's values."""
-        table = plm.evaluate(self.grid, "y", "a", weight="w", metrics=metrics, threshold=0.5)
+        table = plm.evaluate(self.grid, "y", "a", weight="w", metrics=metrics, threshold=threshold)
         return table.select(metrics).row(0, named=True)
 
     def with_rival_of_spread(self, spread: float, metric: str) -> "Population":

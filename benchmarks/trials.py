@@ -28,10 +28,10 @@ class Trial:
     samples: int
     seed: int = 0
 
-    def coverage(self, metrics: list[str], **options: object) -> Shares:
+    def coverage(self, metrics: list[str], threshold: float = 0.5, **options: object) -> Shares:
         """The share of the 95% intervals that hold the truth, of those that are defined."""
-        table = self.run(plm.evaluate, metrics=metrics, **options)
-        return covered(table, self.population.truth(metrics))
+        table = self.run(plm.evaluate, metrics=metrics, threshold=threshold, **options)
+        return covered(table, self.population.truth(metrics, threshold))
 
     def verdicts(self, metrics: list[str], **options: object) -> Shares:
         """How often `compare` finds a significant difference between the model and its rival."""

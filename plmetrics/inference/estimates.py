@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.measure import Measured, measure, values_of
+from plmetrics.counts.totals import ROW, sum_rows, weighted
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import bootstrap, intervals
 from plmetrics.inference.bias import Allowance, allowance_for
 from plmetrics.inference.bootstrap import summary
+from plmetrics.inference.cell_metrics import BASIC_RATES, from_basic_rates, value_of
 from plmetrics.inference.influence import influence_values, interval_terms
 from plmetrics.inference.settings import SUFFIXES, Confidence, Interval
 from plmetrics.inference.sizes import Sample
@@ -125,4 +128,28 @@ class _Evidence:
                 for share in (uncertainty.numerator, uncertainty.denominator)
             ]
             return intervals.of_ratio(sample, metric, value, se, confidence, shares)
+        if metric.kind == "threshold":
+            allowance = allowance._replace(plausible=self._bounds_from_cells(metric, value, se))
         return intervals.from_se(sample, metric, value, se, confidence, allowance)
+
+    def _bounds_from_cells(self, metric: Metric, value: Floats, se: Floats) -> Floats:
+        """Bounds for a threshold metric that, unlike its `se`, allow for an empty cell."""
+        measured = self.sample.measured
+        block, cells = measured.block, measured.sums
+        cutoff = pl.Series(np.zeros(block.groups))
+        if metric.reads_threshold:
+            # Rows that are pooled may have different thresholds, and their mean stands for all.
+            total = sum_rows(block, {"cutoff": weighted(ROW.cutoff, block.weights[:1])})["cutoff"]
+            cutoff = pl.Series(total / (cells["P"] + cells["N"]))
+        _, *bounds = from_basic_rates(self.sample, metric, cutoff, se, self._basic_rates)
+        return np.array(bounds) + (value - value_of(metric, cells, cutoff))
+
+    @cached_property
+    def _basic_rates(self) -> dict[str, tuple[Floats, Interval]]:
+        rates = {}
+        for rate, column in zip(
+            BASIC_RATES, values_of(BASIC_RATES, self.sample.measured.sums), strict=True
+        ):
+            value = column.to_numpy()
+            rates[rate.name] = value, intervals.of_rate(self.sample, rate, value, self.confidence)
+        return rates

@@ -102,3 +102,9 @@ def test_empty_cells_do_not_narrow_the_intervals_of_a_model_with_no_skill():
     metrics = ["mcc", "balanced_accuracy", "partial_roc_auc:0.1"]
     shares = Trial(Population(binormal(0.5), 0.2), 10, 300).coverage(metrics, resamples=50)
     assert not outside(shares, 0.93, 1)
+
+
+def test_a_strict_threshold_that_no_negative_reaches_is_covered():
+    trial = Trial(WEIGHTINGS["Down-sampled"], 15, 300)
+    shares = trial.coverage(["net_benefit", "mcc", "f1"], threshold=0.87, resamples=50)
+    assert not outside(shares, 0.92, 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plmetrics.counts.measure import Measured, values_of
+from plmetrics.counts.measure import Measured
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference.clusters import widened_z
 from plmetrics.inference.formulas import several, typical_weights, wilson
@@ -10,12 +10,10 @@ from plmetrics.inference.intervals.finishing import finished
 from plmetrics.inference.settings import Confidence, Interval
 from plmetrics.inference.sizes import Sample
 from plmetrics.inference.variances import unbiased
-from plmetrics.metrics.definition import Metric, Rate, RowTerm, parse_metric
-from plmetrics.metrics.threshold import CELLS
+from plmetrics.metrics.definition import Metric, Rate, RowTerm
 
 # The weights in a cell with fewer rows than about this are judged by those of its whole class.
 _PRIOR_ROWS = 3
-_RATES_OF_CLASSES = ((parse_metric("recall"), ("tp", "fn")), (parse_metric("fpr"), ("fp", "tn")))
 
 
 def of_rate(sample: Sample, metric: Metric, value: Floats, confidence: Confidence) -> Interval:
@@ -61,19 +59,3 @@ def _side_of_rate(measured: Measured, cells: tuple[RowTerm, ...]) -> tuple[Float
     prior_weight = _PRIOR_ROWS * typical.mean(axis=0)
     prior_squares = _PRIOR_ROWS * (typical * typical).mean(axis=0)
     return weight, squares, (squares + prior_squares) / (weight + prior_weight)
-
-
-def at_bounds_of_rates(sample: Sample, metric: Metric, confidence: Confidence) -> Floats:
-    """A threshold metric, with recall or the false positive rate at either end of its interval.
-
-    A standard error cannot show how large an empty cell might be, and these do.
-    """
-    cells = {cell.name: sample.measured.sums[cell.name] for cell in CELLS}
-    values = []
-    for rate, (hit, miss) in _RATES_OF_CLASSES:
-        total = cells[hit] + cells[miss]
-        _, lower, upper = of_rate(sample, rate, cells[hit] / total, confidence)
-        for bound in (lower, upper):
-            moved = cells | {hit: bound * total, miss: (1 - bound) * total}
-            values.append(values_of([metric], moved).to_series().to_numpy())
-    return np.array(values)

@@ -7,7 +7,6 @@ from plmetrics.inference import student
 from plmetrics.inference.bias import Allowance, is_lifted_by_noise
 from plmetrics.inference.formulas import wilson
 from plmetrics.inference.intervals.finishing import ROUNDING, finished
-from plmetrics.inference.intervals.rates import at_bounds_of_rates
 from plmetrics.inference.settings import Confidence, Interval
 from plmetrics.inference.sizes import Sample
 from plmetrics.metrics.definition import Mean, Metric
@@ -27,43 +26,29 @@ def from_se(
 ) -> Interval:
     """The interval of any metric but a `Ratio`, from its standard error."""
     if metric.definition.bounds[0] == -np.inf:
-        return _of_signed(sample, metric, value, se, confidence)
-    if isinstance(metric.formula.uncertainty, Mean):
-        return _of_loss(sample, metric, value, se, confidence)
-    lower, upper = _wilson_by_se(sample, metric, value, se, confidence, allowance)
-    plausible = allowance.plausible
-    if metric.kind == "threshold":
-        plausible = at_bounds_of_rates(sample, metric, confidence)
-    if plausible is not None:
-        lower = np.fmin(lower, np.fmin.reduce(plausible))
-        upper = np.fmax(upper, np.fmax.reduce(plausible))
+        reach = se * student.quantile(confidence.z, sample.freedom_of(metric))
+        lower, upper = value - reach, value + reach
+    elif isinstance(metric.formula.uncertainty, Mean):
+        lower, upper = _of_loss(sample, metric, value, se, confidence)
+    else:
+        lower, upper = _wilson_by_se(sample, metric, value, se, confidence, allowance)
+    if allowance.plausible is not None:
+        lower = np.fmin(lower, np.fmin.reduce(allowance.plausible))
+        upper = np.fmax(upper, np.fmax.reduce(allowance.plausible))
     return finished(sample, metric, value, Interval(se, lower, upper), confidence)
 
 
 def _of_loss(
     sample: Sample, metric: Metric, value: Floats, se: Floats, confidence: Confidence
-) -> Interval:
-    """An interval that is symmetric in the logarithm, as suits the mean of a skewed loss."""
+) -> tuple[Floats, Floats]:
+    """Bounds that are symmetric in the logarithm, as suits the mean of a skewed loss."""
     z = _critical_value(sample, metric, confidence)
     factor = np.exp(z * np.where(value > 0, se / value, 0.0))
-    lower, upper = value / factor, value * factor
     # A sample whose losses are all the least, or all the worst, only says that others are rare.
     _, worst = sample.bounds_of(metric)
     unseen = worst * confidence.z**2 / (sample.units("P", "N") + confidence.z**2)
-    lower = np.where(value > worst - ROUNDING, worst - unseen, lower)
-    upper = np.where(value < ROUNDING, unseen, upper)
-    return finished(sample, metric, value, Interval(se, lower, upper), confidence)
-
-
-def _of_signed(
-    sample: Sample, metric: Metric, value: Floats, se: Floats, confidence: Confidence
-) -> Interval:
-    """Student's interval, for a coefficient or a mean of gains and losses."""
-    t = student.quantile(confidence.z, sample.freedom_of(metric))
-    # A mean may lack gains or losses by chance, so it counts one more row's worth.
-    unseen = 1 / sample.rows("P", "N") ** 2 if isinstance(metric.formula.uncertainty, Mean) else 0
-    reach = t * np.sqrt(se**2 + unseen)
-    return finished(sample, metric, value, Interval(se, value - reach, value + reach), confidence)
+    lower = np.where(value > worst - ROUNDING, worst - unseen, value / factor)
+    return lower, np.where(value < ROUNDING, unseen, value * factor)
 
 
 def _wilson_by_se(
