@@ -24,9 +24,10 @@ Centre = Callable[[slice, Floats], Floats]
 
 # With fewer informative rows than about this, a variance leans on its prior.
 _PRIOR_ROWS = 10
-# Few rows cannot show that the rarer class is more spread than the other, as it often is. The
-# variance of a ROC area therefore leans on this multiple of the one for equal spread.
-_UNEQUAL_SPREAD = 1.25
+# Few rows cannot show that the rarer class is more spread than the other, as it often is. So the
+# variance of a ROC area leans on more than that of equal spread: by this share where the rarer
+# class makes all of the variance, and by nothing where the classes are as large.
+_UNEQUAL_SPREAD = 0.4
 _BISECTIONS = 46  # They find a bound to within 2e-14.
 
 
@@ -36,7 +37,9 @@ def roc_interval(
     """Bound a ROC area, given its effective numbers of positives and negatives."""
     # Only the rows where the classes overlap say much about the variance.
     informative = np.minimum(*sizes) * 4 * value * (1 - value)
-    ratio = _variance_ratio(value, variance, prior(value, *sizes), informative, _UNEQUAL_SPREAD)
+    imbalance = np.abs(sizes[0] - sizes[1]) / (sizes[0] + sizes[1])
+    expected = 1 + _UNEQUAL_SPREAD * imbalance
+    ratio = _variance_ratio(value, variance, prior(value, *sizes), informative, expected)
     return _bounds(value, lambda span, _: value[span], sizes, prior, z * z * ratio)
 
 
@@ -75,11 +78,12 @@ def precision_interval(
 
 
 def _variance_ratio(
-    value: Floats, variance: Floats, prior_variance: Floats, rows: Floats, expected: float
+    value: Floats, variance: Floats, prior_variance: Floats, rows: Floats, expected: float | Floats
 ) -> Floats:
     """The measured variance over the prior's, shrunk towards the `expected` ratio on few `rows`."""
     is_inside = value * (1 - value) > 1e-12
-    ratio = np.nan_to_num(np.where(is_inside, variance / prior_variance, expected), nan=expected)
+    measured = variance / prior_variance
+    ratio = np.where(is_inside & ~np.isnan(measured), measured, expected)
     shrunk: Floats = (rows * ratio + _PRIOR_ROWS * expected) / (rows + _PRIOR_ROWS)
     return shrunk
 
