@@ -18,7 +18,7 @@ from plmetrics.inference.log_odds import LogOdds
 from plmetrics.inference.settings import Confidence
 from plmetrics.inference.sizes import Sample
 from plmetrics.inference.variances import Moments, by_class, by_cluster, unbiased
-from plmetrics.inputs.rows import MODEL_COLUMNS
+from plmetrics.inputs.rows import swap_models
 from plmetrics.metrics.definition import Metric, Row
 from plmetrics.metrics.ranking import PrecisionInfluence
 
@@ -31,8 +31,6 @@ BASELINE = Side(
         pl.col("baseline_cutoff"),
     ),
 )
-_SWAPPED_NAMES = {name: f"baseline_{name}" for name in MODEL_COLUMNS}
-_SWAPPED_NAMES |= {baseline: name for name, baseline in _SWAPPED_NAMES.items()}
 _LOG_ODDS = ":log_odds"
 
 
@@ -140,8 +138,7 @@ def _measure_side(
         row=side.row,
         finite_differences=confidence.method != "wald",
     )
-    swapped = rows.map(lambda chunk: chunk.rename(_SWAPPED_NAMES, strict=False))
-    return Sample(replace(measured, ranking=None)), values, swapped, influence
+    return Sample(replace(measured, ranking=None)), values, rows.map(swap_models), influence
 
 
 def _by_row(
