@@ -82,7 +82,7 @@ JOBS = [
         Data(),
         partial(credit_score, lower_is_positive=True),
         {"higher is positive": credit_score},
-        1.5,
+        2,
     ),
     cost(
         "1,000 slices of 2,000 rows",

@@ -92,6 +92,12 @@ def range_of(metric: Metric) -> tuple[float, float]:
     return low, float("inf") if high is None else high
 
 
+def span_of(metric: Metric) -> float:
+    """The most by which two averages can differ."""
+    low, high = range_of(metric)
+    return high - low
+
+
 def as_baseline(pair: Block) -> Block:
     """A block of two models, with the baseline's columns in the place of the model's."""
     return pair.map(swap_models)

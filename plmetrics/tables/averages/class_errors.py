@@ -53,12 +53,12 @@ def _with_lone_rows(error: Error, models: Sequence[ClassValues], metric: Metric)
     model = models[0]
     if metric.kind != "ranking":
         return error._replace(se=np.where(model.rows > 1, error.se, np.nan))
-    positives, shares = model.column("positives"), model.shares(metric)
+    positives, shares = model.column("positives"), model.of_metric(metric).shares
     is_lone = np.minimum(positives, model.column("n") - positives) <= 1
     variance = error.se**2
     if len(models) == 2:
         # Between equal models, the square of a difference estimates its variance.
-        difference = model.column(metric.name) - models[1].column(metric.name)
+        difference = model.of_metric(metric).values - models[1].of_metric(metric).values
         variance += np.where(is_lone & (shares > 0), (shares * difference) ** 2, 0.0).sum(axis=0)
     has_spread = (~is_lone & (shares > 0)).any(axis=0)
     return error._replace(se=np.where(has_spread, np.sqrt(variance), np.nan))

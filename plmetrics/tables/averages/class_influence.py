@@ -112,13 +112,15 @@ def _on_average(
     influence: pl.Expr, sample: Sample, model: ClassValues, term: int, metric: Metric
 ) -> pl.Expr:
     """A row's influence on an average, from its influence on one term."""
+    averaged = model.of_metric(metric)
+    share = averaged.shares[term]
 
     def scale(*classes: str) -> pl.Expr:
+        """The term's share, with Bessel's correction for the rows of some classes."""
         rows = sample.rows(*classes)
         return per_group(np.where(several(rows), np.sqrt(unbiased(share**2, rows)), 0.0))
 
     with np.errstate(all="ignore"):
-        share = model.shares(metric)[term]
         # A ranking metric's influence values are centred among the positives and the negatives.
         corrected = scale("P", "N")
         if metric.kind == "ranking":
@@ -127,8 +129,8 @@ def _on_average(
         if model.terms.average != "weighted":
             return effect
         # A positive also adds to the share of its class, and so draws the average towards it.
-        distance = model.column(metric.name)[term] - model.average(metric)
-        pull = np.nan_to_num(distance / model.weights(metric).sum(axis=0))
+        distance = averaged.values[term] - averaged.average
+        pull = np.nan_to_num(distance / averaged.total_weight)
     return effect + ROW.label * per_group(pull)
 
 

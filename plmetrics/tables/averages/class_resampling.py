@@ -66,8 +66,8 @@ def _resampled_term(
         values = values * (model.column("P") + model.column("N"))[term]
     # A class that a resample lacks keeps its value. Left out, it would move the average by its
     # distance from the other classes.
-    values = np.where(np.isnan(values), np.nan_to_num(model.column(metric.name)[term]), values)
-    weight = np.where(model.weights(metric)[term] > 0, 1.0, 0.0)
+    values = np.where(np.isnan(values), np.nan_to_num(model.of_metric(metric).values[term]), values)
+    weight = np.where(model.of_metric(metric).shares[term] > 0, 1.0, 0.0)
     if model.terms.average == "weighted":
         weight = weight * np.nan_to_num(drawn[PREVALENCE.name])
     return values, weight

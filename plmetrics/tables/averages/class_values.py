@@ -1,7 +1,7 @@
 """The values of metrics for each class, and the share that each has in their average."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -42,12 +42,22 @@ def _pooled(rows: pl.DataFrame, classes: int) -> pl.DataFrame:
     return pl.concat((of_class(rows, position) for position in range(classes)), rechunk=True)
 
 
+class Averaged(NamedTuple):
+    """One metric in each term and group, and its average in each group."""
+
+    values: Floats
+    shares: Floats  # They add up to 1, and are 0 where the metric is undefined.
+    total_weight: Floats  # What the shares are shares of, such as the positives.
+    average: Floats
+
+
 @dataclass(frozen=True)
 class ClassValues:
     """Each term's row for each group. Arrays have a row per term and a column per group."""
 
     terms: Terms
     table: pl.DataFrame  # Term after term, with the weights `P` and `N`, and `share`.
+    _averaged: dict[Metric, Averaged] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -73,23 +83,19 @@ class ClassValues:
         kept = (pl.when(column.is_not_null()).then(column.name) for column in lacking)
         return replace(self, table=self.table.with_columns(kept))
 
-    def weights(self, metric: Metric) -> Floats:
-        """How much each term counts, which is nothing where the metric is undefined."""
-        return np.where(np.isnan(self.column(metric.name)), 0.0, self.column("share"))
-
-    def shares(self, metric: Metric) -> Floats:
-        """The `weights` scaled to add up to 1, or NaN in a group where they are all 0."""
-        weights = self.weights(metric)
-        with np.errstate(invalid="ignore"):
-            shares: Floats = weights / weights.sum(axis=0)
-        return shares
-
-    def average(self, metric: Metric) -> Floats:
-        """The average in each group."""
-        weights, values = self.weights(metric), np.nan_to_num(self.column(metric.name))
-        with np.errstate(invalid="ignore"):
-            average: Floats = (weights * values).sum(axis=0) / weights.sum(axis=0)
-        return average.clip(*range_of(metric))
+    def of_metric(self, metric: Metric) -> Averaged:
+        """A metric's values and their average. The work on every class reads it, so it is kept."""
+        if metric not in self._averaged:
+            values = self.column(metric.name)
+            weights = np.where(np.isnan(values), 0.0, self.column("share"))
+            total = weights.sum(axis=0)
+            with np.errstate(invalid="ignore"):
+                average = (weights * np.nan_to_num(values)).sum(axis=0) / total
+                shares = weights / total
+            self._averaged[metric] = Averaged(
+                values, shares, total, average.clip(*range_of(metric))
+            )
+        return self._averaged[metric]
 
     @property
     def rows(self) -> Floats:

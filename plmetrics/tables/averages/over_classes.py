@@ -20,6 +20,7 @@ from plmetrics.tables.averages.base import (
     as_baseline,
     count_clusters,
     range_of,
+    span_of,
 )
 from plmetrics.tables.averages.class_errors import identified, standard_errors
 from plmetrics.tables.averages.class_values import ClassValues, Terms
@@ -56,7 +57,7 @@ class OverClasses(Averager):
         self, block: Block, metrics: list[Metric], confidence: Confidence | None
     ) -> pl.DataFrame:
         values = ClassValues.of(block, self._terms, metrics, confidence)
-        columns = values.sizes(metrics) | {m.name: values.average(m) for m in metrics}
+        columns = values.sizes(metrics) | {m.name: values.of_metric(m).average for m in metrics}
         columns["prevalence"] = values.prevalence
         if confidence is not None:
             columns |= _clusters(block, confidence)
@@ -81,12 +82,9 @@ class OverClasses(Averager):
             se, freedom, sum_se = errors[metric.name]
             if confidence.method == "wald":
                 freedom = np.full_like(se, student.NORMAL)
-            averages, span = (
-                (model.average(metric), baseline.average(metric)),
-                np.ptp(range_of(metric)),
-            )
+            averages = model.of_metric(metric).average, baseline.of_metric(metric).average
             with np.errstate(all="ignore"):
-                test = t_test(*averages, se, freedom, float(span), confidence, self.margin)
+                test = t_test(*averages, se, freedom, span_of(metric), confidence, self.margin)
             columns = model.sizes([metric]) | clusters | test | {"sum_se": sum_se}
             yield pl.DataFrame(columns, nan_to_null=True)
 
@@ -113,8 +111,8 @@ def _interval(
     Were the classes independent, the distances to their bounds would add in squares (Zou and
     Donner 2008). They share their rows, so the result is then brought to the true `se`.
     """
-    average, shares, (low, high) = values.average(metric), values.shares(metric), range_of(metric)
-    by_class = values.column(metric.name)
+    by_class, shares, _, average = values.of_metric(metric)
+    low, high = range_of(metric)
 
     def added(distances: Floats) -> Floats:
         squares: Floats = np.where(shares > 0, (shares * distances) ** 2, 0.0).sum(axis=0)
@@ -127,6 +125,7 @@ def _interval(
         bound = np.nan_to_num(values.column(metric.name + suffix), nan=end, posinf=end, neginf=end)
         squared = added(by_class - bound)
         independent = added(np.nan_to_num(values.column(metric.name + "_se")))
+        # Scaling up would blow up the bounds of classes with no variance, so an excess is added.
         shrunk = squared * se**2 / independent
         widened = squared + confidence.z**2 * (se**2 - independent)
         return np.sqrt(np.where(se**2 < independent, shrunk, widened))

@@ -26,6 +26,7 @@ from plmetrics.tables.averages.base import (
     count_clusters,
     range_of,
     share_of,
+    span_of,
 )
 from plmetrics.tables.averages.means import Mean, WeightedMeans
 from plmetrics.tables.models import in_class_order
@@ -33,7 +34,8 @@ from plmetrics.tables.options import Average
 from plmetrics.tables.running import Rows
 
 _VALUE, _BASELINE = pl.col("value"), pl.col("baseline_value")
-# What is averaged to compare two models. A group counts only where both have a value.
+# What is averaged to compare two models. A group counts only where both have a value, so each is
+# made null by the other's null.
 _PAIRED = {
     "value": _VALUE + 0 * _BASELINE,
     "baseline_value": _BASELINE + 0 * _VALUE,
@@ -95,22 +97,13 @@ class OverKey(Averager):
     def tests_of(
         self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence
     ) -> Frames:
-        spans = {metric.name: float(np.ptp(range_of(metric))) for metric in metrics}
+        spans = {metric.name: span_of(metric) for metric in metrics}
         for table, means in self._averaged(rows, plan, _PAIRED, spreads=True):
-            values, difference = (
-                (means["value"].value, means["baseline_value"].value),
-                means["difference"],
-            )
+            values = means["value"].value, means["baseline_value"].value
+            se, freedom = means["difference"].se, _freedom(means["difference"], confidence)
             span = table["metric"].replace_strict(spans).to_numpy()
             with np.errstate(all="ignore"):
-                test = t_test(
-                    *values,
-                    difference.se,
-                    _freedom(difference, confidence),
-                    span,
-                    confidence,
-                    self.margin,
-                )
+                test = t_test(*values, se, freedom, span, confidence, self.margin)
             yield table.hstack(pl.DataFrame(test | {"sum_se": means["sum"].se}, nan_to_null=True))
 
     def _averaged(
@@ -118,12 +111,11 @@ class OverKey(Averager):
     ) -> Iterable[tuple[pl.DataFrame, dict[str, Mean]]]:
         """For each slice, give the keys and sizes of the table's rows, and their means."""
         for name in self.job.slices:
-            keys = [
-                key for key in self.job.keys_of(name) if not (plan.all_models and key == "model")
-            ]
+            keys = self.job.keys_of(name)
+            if plan.all_models:
+                keys = [key for key in keys if key != "model"]
             means = WeightedMeans([*keys, "class", "model", "baseline", "metric"], values, spreads)
-            finer = [self.key, *keys]
-            for frame in rows.segments(finer, plan, name):
+            for frame in rows.segments([self.key, *keys], plan, name):
                 means.add(frame)
             if (table := means.totals()) is None:
                 continue
