@@ -134,17 +134,18 @@ def _type_csv(
 
 
 def _type_stored(groups: Sequence[_Group], wanted: Wanted, storage: Storage) -> None:
-    """Set the schema of other files. JSON and Excel hold some dates and missing labels as text."""
+    """Set the schema of other files. JSON and Excel can hold dates and numbers as text."""
     texts: dict[str, list[tuple[_Group, pl.LazyFrame]]] = defaultdict(list)
     for group in groups:
         assert isinstance(group.form, Stored)
         group.schema = dict(group.form.schema)
-        for name in wanted.names if group.form.format in ("JSON Lines", "Excel") else ():
+        for name in wanted.names if group.form.format in ("JSON", "Excel") else ():
             if group.schema.get(name) == pl.String:
                 rows = group.form.opener([name], storage)(group.files, False)
                 texts[name].append((group, rows.select(column(name))))
     for name, holders in texts.items():
-        text_column = TextColumn(name, wanted, numerals=False, decimal_comma=False)
+        numerals = name in wanted.numbers or name in wanted.labels
+        text_column = TextColumn(name, wanted, numerals=numerals, decimal_comma=False)
         with storage.reading(holders[0][0].files[0].path):
             for batch in pl.concat(rows for _, rows in holders).collect_batches():
                 text_column.observe(batch.to_series().unique(maintain_order=True))

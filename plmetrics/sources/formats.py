@@ -1,24 +1,24 @@
 """Each format: finding the columns of a file, and scanning the files that have the same."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
 
-from plmetrics.errors import InputError
 from plmetrics.sources import arrow
 from plmetrics.sources.lakes import LakeTable
 from plmetrics.sources.paths import Format, format_of
 from plmetrics.sources.scans import PATH, Open, file_by_file
-from plmetrics.sources.storage import File, Storage, is_url
+from plmetrics.sources.storage import File, Located, Storage, is_url
 from plmetrics.sources.text import header
 from plmetrics.sources.text.blocks import BLOCK_BYTES, line_blocks
 from plmetrics.sources.text.header import Dialect
 from plmetrics.sources.wanted import Schema, Wanted
+from plmetrics.sources.workbooks import read_workbook
 
 _HEAD_BYTES = 1 << 20
 # From this many files on, PyArrow's faster reading of footers repays the time to import it.
@@ -33,7 +33,7 @@ class Stored:
     columns: tuple[tuple[str, pl.DataType], ...] = field(hash=False)
     names: tuple[str, ...]
     has_footer: bool = False
-    # A lake table or a workbook is opened only once, and so is like no other file.
+    # A lake table, a workbook or a JSON array is opened only once, and so is like no other file.
     path: str | None = None
     rows: pl.LazyFrame | None = field(default=None, compare=False)
 
@@ -41,6 +41,11 @@ class Stored:
     def of(cls, format: Format | None, schema: Schema, **more: Any) -> "Stored":
         """Describe a file by its schema."""
         return cls(format, tuple(schema.items()), tuple(schema), **more)
+
+    @classmethod
+    def held(cls, format: Format | None, file: Located, rows: pl.LazyFrame) -> "Stored":
+        """Describe a file by the query that gives its rows."""
+        return cls.of(format, rows.collect_schema(), path=file.path, rows=rows)
 
     @cached_property
     def schema(self) -> dict[str, pl.DataType]:
@@ -50,7 +55,7 @@ class Stored:
     def opener(self, needed: Sequence[str], storage: Storage) -> Open:
         """The way to scan such files for at least the `needed` columns."""
         schema = {name: self.schema[name] for name in needed or self.names[:1]}
-        if self.rows is None and self.format == "JSON Lines":
+        if self.rows is None and self.format == "JSON":
             return file_by_file(lambda file: _json_batches(file, storage, schema), schema)
         if self.rows is None and not self.has_footer:
             return file_by_file(lambda file: arrow.pieces(file, storage, needed), schema)
@@ -79,14 +84,13 @@ class Describer:
     def describe(self, file: File | LakeTable) -> tuple[Stored | Dialect, int | None]:
         """A file's columns, and its number of rows if that comes at no cost."""
         if isinstance(file, LakeTable):
-            rows = file.scan(self._storage)
-            return Stored.of(None, rows.collect_schema(), path=file.path, rows=rows), None
+            return Stored.held(None, file, file.scan(self._storage)), None
         with self._storage.reading(file.path):
             match format_of(file.path):
                 case "CSV":
                     return self._csv(file), None
-                case "JSON Lines":
-                    return self._json_lines(file), None
+                case "JSON":
+                    return self._json(file), None
                 case "Excel":
                     return self._workbook(file), None
                 case "Arrow":
@@ -105,35 +109,19 @@ class Describer:
         self._dialect = dialect = header.find_header(head, self._wanted.names)
         return dialect
 
-    def _json_lines(self, file: File) -> Stored:
+    def _json(self, file: File) -> Stored:
+        start = next(line_blocks(file, self._storage, _HEAD_BYTES), b"")
+        if start.removeprefix(BOM_UTF8).lstrip().startswith(b"["):
+            array = b"".join(line_blocks(file, self._storage, BLOCK_BYTES)).removeprefix(BOM_UTF8)
+            return Stored.held("JSON", file, pl.read_json(array, infer_schema_length=None).lazy())
         # A field may be absent from the first lines, or have only whole numbers there.
         empties = [batch.clear() for batch in _json_batches(file, self._storage, None)]
-        if not empties:
-            return Stored.of("JSON Lines", {})
-        return Stored.of("JSON Lines", pl.concat(empties, how="diagonal_relaxed").schema)
+        schema = pl.concat([pl.DataFrame(), *empties], how="diagonal_relaxed").schema
+        return Stored.of("JSON", schema)
 
     def _workbook(self, file: File) -> Stored:
-        if find_spec("fastexcel") is None:
-            raise InputError("Excel files need an extra. Run: pip install 'plmetrics[excel]'")
-        from fastexcel import FastExcelError
-
         with self._storage.open(file) as stream:
-            contents = stream.read()
-        wanted = self._wanted.names
-
-        def sheet(**options: Any) -> pl.DataFrame:
-            try:
-                return pl.DataFrame(pl.read_excel(contents, infer_schema_length=None, **options))
-            except FastExcelError as error:
-                raise OSError(str(error)) from None
-
-        options = {"skip_rows": 0, "n_rows": header.HEAD_LINES, "dtypes": "string"}
-        head = sheet(has_header=False, drop_empty_rows=False, read_options=options)
-        lines = [header.as_wanted([name or "" for name in row], wanted) for row in head.rows()]
-        matches = [(len({*names} & {*wanted}), any(names)) for names in lines]
-        rows = sheet(read_options={"header_row": matches.index(max(matches))})
-        rows.columns = list(header.distinct_names(header.as_wanted(rows.columns, wanted), wanted))
-        return Stored.of("Excel", rows.schema, path=file.path, rows=rows.lazy())
+            return Stored.held("Excel", file, read_workbook(stream.read(), self._wanted).lazy())
 
     def _arrow(self, file: File) -> Stored:
         if arrow.has_footer(file, self._storage):
@@ -189,7 +177,7 @@ def _scan(
 
 def _json_batches(file: File, storage: Storage, schema: Schema | None) -> Iterator[pl.DataFrame]:
     """Block by block, since Polars would hold a large part of the file whatever the limit."""
-    for block in line_blocks(file, storage, 2 * BLOCK_BYTES):
+    for block in line_blocks(file, storage, 4 * BLOCK_BYTES):
         if not block.isspace():
-            lines = block.removeprefix(b"\xef\xbb\xbf")
+            lines = block.removeprefix(BOM_UTF8)
             yield pl.read_ndjson(lines, schema=schema, infer_schema_length=None)

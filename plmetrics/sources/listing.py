@@ -1,11 +1,9 @@
 """Finding the data files behind paths, folders, globs and URLs."""
 
-import json
 import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from plmetrics.errors import InputError
@@ -121,10 +119,9 @@ def _has_rows(file: File, columns: Collection[str], storage: Storage) -> bool:
     lines = [line for line in text.lstrip("\ufeff\ufffd").splitlines() if line.strip()][:40]
     wanted = {name.casefold() for name in columns}
     if extension_of(file.path) == "json":
-        with suppress(ValueError, IndexError, TypeError):
-            first = {str(name).casefold() for name in json.loads(lines[0])}
-            return len(lines) > 1 or len(first & wanted) > 1
-        return False
+        fields = {name.casefold() for name in re.findall(r'"([^"]*)"\s*:', text)}
+        is_lines = len(lines) > 1 and all(line.startswith("{") for line in lines)
+        return is_lines or len(fields & wanted) > 1
     for separator in SEPARATORS:
         rows = [[field.strip(' "').casefold() for field in line.split(separator)] for line in lines]
         has_header = any(len(wanted.intersection(row)) > 1 for row in rows)

@@ -12,7 +12,7 @@ from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner
 from plmetrics.sources.paging import paged
 from plmetrics.sources.reading import Reader, Select
-from plmetrics.sources.room import Room, long_value_bytes, varying_columns
+from plmetrics.sources.room import Room, are_small, long_value_bytes, sample_of, varying_columns
 from plmetrics.sources.scans import Scan, scan_of, streamed
 from plmetrics.sources.source import Source
 from plmetrics.sources.storage import map_files
@@ -62,27 +62,31 @@ def _sliced(frame: pl.DataFrame, reader: Reader, room: Room) -> Read:
 
 
 def _in_ranges(scans: Sequence[Scan], reader: Reader, room: Room, *, varying: bool) -> Read:
+    """Read files with footers, unless a row group is so large that they must be streamed."""
     total = reader.count(scans)
     needs_sample = varying and not room.surely_holds(total)
-    if needs_sample or not room.holds(total):
-        with reader.explained(scans):
-            scans = list(map_files(partial(_counted, reader), scans))
-            had_pyarrow = "pyarrow" in sys.modules
-            page = partial(paged, runner=room.parts, storage=reader.storage)
-            scans = list(map_files(page, scans))
-        if not had_pyarrow and "pyarrow" in sys.modules:
-            room = room.without(_PYARROW_BYTES)
-        if not all(scan.kind.footer for scan in scans):
-            return _streamed([[scan] for scan in scans], reader, room)
-    if needs_sample:
-        room = room.with_more_bytes(long_value_bytes(reader.sample(scans)))
+    with reader.explained(scans):
+        if not room.holds(total) or (needs_sample and not are_small(scans)):
+            scans, room = _paged(scans, reader, room)
+        if needs_sample and all(scan.kind.footer for scan in scans):
+            room = room.with_more_bytes(long_value_bytes(sample_of(scans)))
+    if not all(scan.kind.footer for scan in scans):
+        return _streamed([[scan] for scan in scans], reader, room)
     runner = room.runner(total)
     if room.holds(total):
         return partial(_narrowed, Chunks.of(reader.read(scans, total, None), runner))
-    windows = list(_windows(scans, runner.rows))
+    windows = list(_windows(list(map_files(partial(_counted, reader), scans)), runner.rows))
     return lambda narrow: Chunks(
         [partial(reader.read, window, runner.rows, narrow) for window in windows], runner
     )
+
+
+def _paged(scans: Sequence[Scan], reader: Reader, room: Room) -> tuple[list[Scan], Room]:
+    had_pyarrow = "pyarrow" in sys.modules
+    runner, storage = room.parts, reader.storage
+    scans = list(map_files(lambda scan: paged(_counted(reader, scan), runner, storage), scans))
+    is_imported = not had_pyarrow and "pyarrow" in sys.modules
+    return scans, room.without(_PYARROW_BYTES) if is_imported else room
 
 
 def _counted(reader: Reader, scan: Scan) -> Scan:

@@ -10,11 +10,11 @@ from urllib.parse import unquote
 
 from plmetrics.sources.storage import is_url, is_web, without_secrets
 
-Format = Literal["Parquet", "Arrow", "CSV", "JSON Lines", "Excel"]
+Format = Literal["Parquet", "Arrow", "CSV", "JSON", "Excel"]
 
 _TEXT_FORMATS: dict[str, Format] = {
     **dict.fromkeys(("csv", "tsv", "tab", "txt"), "CSV"),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), "JSON Lines"),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "JSON"),
 }
 _BINARY_FORMATS: dict[str, Format] = {
     **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "Arrow"),
@@ -81,10 +81,3 @@ def _hive_pair(folder: str) -> tuple[str, str | None]:
 def spelt_keys(paths: Sequence[str]) -> set[str]:
     """The hive keys in the part of the paths that is spelt out, before any wildcard."""
     return {key for path in paths for key in hive_values(f"{split_glob(path)[0]}/")}
-
-
-def local_files(paths: Sequence[str]) -> list[str]:
-    """The files of the paths that are on this machine."""
-    from plmetrics.sources.listing import local_files
-
-    return local_files(paths)

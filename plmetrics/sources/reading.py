@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from plmetrics.errors import ScratchError
 from plmetrics.execution import interrupts, queries
 from plmetrics.execution.chunks import Loader, store
 from plmetrics.execution.scratch import Folder
-from plmetrics.sources.room import SAMPLE_ROWS, Room, long_value_bytes
+from plmetrics.sources.room import Room, long_value_bytes
 from plmetrics.sources.scans import Scan, count_rows, rows_of
 from plmetrics.sources.storage import READ_ERRORS, FileError, Storage, reason_of
 
@@ -53,13 +53,6 @@ class Reader:
         self._check_files(scans)
         return rows
 
-    def sample(self, scans: Sequence[Scan]) -> pl.DataFrame:
-        """Some rows from the start of the first file and the end of the last, before the filter."""
-        first = replace(scans[0], window=(0, SAMPLE_ROWS))
-        last = replace(scans[-1], window=(-SAMPLE_ROWS, SAMPLE_ROWS))
-        with self.explained(scans):
-            return rows_of([first, last]).collect()
-
     def stream(
         self, scans: Sequence[Scan], room: Room, folder: Callable[[], Folder | None]
     ) -> Streamed:
@@ -84,6 +77,8 @@ class Reader:
             stop.check()
             held.append(batch)
             result.height += batch.height
+            if room.surely_holds(result.height):
+                return
             result.long_value_bytes = max(result.long_value_bytes, long_value_bytes(batch))
             left = room.with_more_bytes(result.long_value_bytes)
             if not left.holds(result.height) and result.height - spilled >= left.parts.rows:

@@ -1,20 +1,23 @@
 """How many rows fit in memory, and in one task, given how long their text is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
 from plmetrics.execution.runner import Runner
+from plmetrics.sources.scans import Scan, rows_of
 from plmetrics.sources.wanted import Schema
 
-SAMPLE_ROWS = 1000
+SAMPLE_ROWS = 300
 # A runner's `row_bytes` allows for this much in each value of a column of varying width.
 _ASSUMED_BYTES = 16
 # Text is held as it was read, in its partition and as the result's keys, each made by a copy.
 _COPIES = 6
 # Longer rows are too rare to be worth a sample of data that would fit even with these.
 _LONG_ROW_BYTES = 1 << 13
+_SMALL_FILE_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,25 @@ def varying_columns(schema: Schema) -> list[str]:
     ]
 
 
+def are_small(scans: Sequence[Scan]) -> bool:
+    """Whether files are too small to hold a row group that a sample should not touch."""
+    return all(scan.file.size <= _SMALL_FILE_BYTES for scan in scans)
+
+
+def sample_of(scans: Sequence[Scan]) -> pl.DataFrame:
+    """Some rows from the start of the first file and the end of the last."""
+    first = replace(scans[0], window=(0, SAMPLE_ROWS))
+    last = replace(scans[-1], window=(-SAMPLE_ROWS, SAMPLE_ROWS))
+    return rows_of([first, last]).collect(engine="in-memory")
+
+
 def long_value_bytes(rows: pl.DataFrame) -> float:
-    """The working memory of a row that its long values add, by an even sample."""
-    step = max(rows.height // SAMPLE_ROWS, 1)
-    samples = (rows[name].gather_every(step) for name in varying_columns(rows.schema))
-    widths = (sample.estimated_size() / max(len(sample), 1) for sample in samples)
-    return _COPIES * sum(max(width - _ASSUMED_BYTES, 0) for width in widths)
+    """The working memory of a row that its long values add, by the first, middle and last rows."""
+    total = 0.0
+    for name in varying_columns(rows.schema):
+        samples = [
+            rows[name].slice(start, SAMPLE_ROWS) for start in (0, len(rows) // 2, -SAMPLE_ROWS)
+        ]
+        width = sum(sample.estimated_size() for sample in samples) / max(sum(map(len, samples)), 1)
+        total += _COPIES * max(width - _ASSUMED_BYTES, 0)
+    return total

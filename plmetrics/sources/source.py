@@ -18,6 +18,7 @@ from plmetrics.sources import joins
 from plmetrics.sources.files import column_names, open_files
 from plmetrics.sources.frames import as_frame
 from plmetrics.sources.paths import as_paths, format_of
+from plmetrics.sources.room import are_small, long_value_bytes, sample_of, varying_columns
 from plmetrics.sources.scans import Scan, count_rows, rows_of, scan_of
 from plmetrics.sources.storage import READ_ERRORS, File, Storage, is_url, reason_of
 from plmetrics.sources.wanted import Wanted, plain_name, reads_only, resolve
@@ -80,12 +81,19 @@ class Source:
         return replace(self, condition=both)
 
     def height(self) -> int | None:
-        """The number of rows, if it is quickly known: for a frame or a single local file."""
+        """The number of rows of a frame or a single local file, if that tells their size.
+
+        A job with few rows does not look up how much memory it has, which long text would need.
+        """
         if self.frame is not None:
-            return self.frame.height
+            return None if long_value_bytes(self.frame) else self.frame.height
         if len(self.scans) != 1 or not self.scans[0].kind.footer or is_url(self.scans[0].path):
             return None
         with self.unchanged(), self.storage.reading(self.scans[0].path):
+            if varying_columns(self.schema) and (
+                not are_small(self.scans) or long_value_bytes(sample_of(self.scans))
+            ):
+                return None
             return count_rows(self.scans)
 
     def is_row_separable(self, exprs: Sequence[pl.Expr] = ()) -> bool:

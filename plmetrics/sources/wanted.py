@@ -83,7 +83,7 @@ class Wanted:
             for dtype in dtypes:
                 with suppress(InputError):
                     needed.update(resolve(selector, dict.fromkeys(names, dtype)))
-        return [name for name in names if name in needed]
+        return [name for name in names if name in needed] if needed else [*names][:1]
 
 
 def plain_name(expr: pl.Expr) -> str | None:

@@ -19,7 +19,7 @@ from tests.support import assert_same, scored, small_parts
 
 WRITERS = {
     "a.jsonl": pl.DataFrame.write_ndjson,
-    "a.json": pl.DataFrame.write_ndjson,
+    "a.json": pl.DataFrame.write_json,
     "a.ndjson.gz": lambda df, path: path.write_bytes(gzip.compress(df.write_ndjson().encode())),
     "a.xlsx": pl.DataFrame.write_excel,
     "a.txt": lambda df, path: df.write_csv(path, separator="\t"),
@@ -57,6 +57,8 @@ def test_a_sheet_with_a_title_and_capitals(title_row, tmp_path):
     from xlsxwriter import Workbook
 
     with Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet().write(0, 0, "A cover sheet")
+        book.add_worksheet()
         sheet = book.add_worksheet()
         sheet.write(title_row, 0, "Scores")
         for index, row in enumerate([("Y", "S ", "G"), *ROWS.rows(), (1, "NA", "a")], 3):
@@ -64,6 +66,18 @@ def test_a_sheet_with_a_title_and_capitals(title_row, tmp_path):
     result = evaluate(tmp_path, by="g", missing="drop")
     assert_same(result.drop("dropped"), evaluate(ROWS, by="g"))
     assert result["dropped"].to_list() == [1, 0]
+
+
+def test_numbers_among_text_are_not_rounded(tmp_path):
+    from xlsxwriter import Workbook
+
+    with Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for index, row in enumerate([("y", "s"), (0, 1e-12), (1, 2e-12), ("1", "0.5")]):
+            sheet.write_row(index, 0, row)
+    write(tmp_path, {"a.jsonl": '{"y": 0, "s": 1e-12}\n{"y": 1, "s": 2e-12}\n{"y": 1, "s": "0.5"}'})
+    for name in ("a.xlsx", "a.jsonl"):
+        assert evaluate(tmp_path / name).select("n", "roc_auc").row(0) == (3, 1)
 
 
 @pytest.mark.parametrize("store_schema", [False, True])

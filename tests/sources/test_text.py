@@ -36,6 +36,8 @@ FORMS = {
     "booleans": ROWS.cast({"y": pl.Boolean}).write_csv().replace("true", "TRUE"),
     "float labels": ROWS.cast({"y": pl.Float64}).write_csv(float_scientific=True),
     "notes": ROWS.with_columns(pl.lit('a;b,"c"\nd').alias("x; or, z")).write_csv(),
+    "wide": CSV.replace("\n", ",0" * 300 + "\r\n"),
+    "wide and padded": CSV.replace("\n", " " * 100 + ",0" * 300 + "\n"),
     "inches": CSV.replace("\n", ',27" wide\n'),
     "Spark's escapes": CSV.replace("\n", ',"27\\" wide"\n'),
     "an escape before a separator": CSV.replace("\n", ',"27\\", wide"\n').replace(
@@ -179,6 +181,10 @@ def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
         (CSV + "1,0,5,a\n", "more fields.*quotes"),
         (CSV + '1,0.5,"a\n1,0.5,a\n', "a quote in the row .* is not closed"),
         (CSV + '1,0.5,"a\n1,0.5,"a"\n', "a quote in the row .* is not closed"),
+        (
+            CSV.replace("\n", ",0" * 99 + "\n") + "1,0" + ",0" * 101 + "\n1,0" + ",0" * 99 + "\n",
+            "more fields",
+        ),
         (CSV + "1,0.5\n", "more fields than the header, or fewer"),
         (CSV.replace("0.125", "12%"), "'s' has the value '12%', which is not plainly a number"),
         (CSV + "1,high,a\n", "'s' has the value 'high'"),

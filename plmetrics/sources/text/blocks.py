@@ -9,7 +9,8 @@ import numpy as np
 from plmetrics.sources.paths import codec_of
 from plmetrics.sources.storage import File, Storage
 
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 20
+_FIELD_BYTES = 32  # Enough for any number, and for most keys.
 
 # The text between quotes: by RFC 4180, which doubles a quote, and as Spark writes it.
 _RFC_TEXT, _SPARK_TEXT = rb'(?:[^"]++|"")*+', rb'(?:[^"\\]++|\\.)*+'
@@ -41,6 +42,31 @@ def is_row_per_line(block: bytes, rows: int, separator: str) -> bool:
     last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
     ends_closed = _rows_end(last_line, separator, _RFC_TEXT) == len(last_line)
     return rows == breaks + 1 and ends_closed and not _has_escapes(block)
+
+
+def leading_fields(block: bytes, separator: str, kept: int, fields: int) -> bytes | None:
+    """The first `kept` fields of each line, if all lines have `fields` of them and no quote.
+
+    This is several times faster than parsing the many other fields of a wide file.
+    """
+    if b'"' in block or not block.endswith(b"\n"):
+        return None
+    text = np.frombuffer(block, np.uint8)
+    starts = np.r_[0, np.flatnonzero(text[:-1] == ord("\n")) + 1]
+    is_separator = text == ord(separator)
+    # Sums in 8 bits are fast and wrap around, so the exact total is checked as well.
+    counts = np.add.reduceat(is_separator.view(np.uint8), starts, dtype=np.uint8)
+    total = np.count_nonzero(is_separator)
+    if total != len(starts) * (fields - 1) or (counts != (fields - 1) % 256).any():
+        return None
+    heads = text.take(starts[:, None] + np.arange(kept * _FIELD_BYTES), mode="clip")
+    passed = np.cumsum(heads == ord(separator), axis=1, dtype=np.int32)
+    if (passed[:, -1] < kept).any():
+        return None
+    # The separator after the last kept field becomes the line's end.
+    ends = np.argmax(passed == kept, axis=1)
+    heads[np.arange(len(starts)), ends] = ord("\n")
+    return bytes(heads[np.arange(heads.shape[1]) <= ends[:, None]])
 
 
 def whole_rows(block: bytes, separator: str) -> tuple[bytes, bytes]:

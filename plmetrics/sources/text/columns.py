@@ -24,9 +24,9 @@ class TextColumn:
     """A column, and the readings that its texts have not ruled out, the best first."""
 
     def __init__(self, name: str, wanted: Wanted, *, numerals: bool, decimal_comma: bool) -> None:
-        """Without `numerals`, the format has numbers of its own, and text is not one."""
+        """Without `numerals`, text that looks like a number stays text."""
         self.name, self._wanted = name, wanted
-        self._is_number = numerals and name in wanted.numbers
+        self._is_number = name in wanted.numbers
         self._is_label = name in wanted.labels
         self._is_key = name in wanted.keys and not (self._is_number or self._is_label)
         self._operations = wanted.operations_on(name)

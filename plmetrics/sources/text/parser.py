@@ -24,6 +24,7 @@ from plmetrics.sources.text.readings import COMMA_FLOAT, FLOAT, Reading
 
 TEXTS = pa.dictionary(pa.int32(), pa.binary())
 _LONGEST_ROW_BYTES = 1 << 24
+_WIDE_RATIO = 40  # From here on, cutting off the unused fields beats parsing them.
 _EXACT_BELOW = 2.0**53  # From here on, Float64 skips whole numbers.
 
 
@@ -37,6 +38,11 @@ def decoded(column: TextColumn, reading: Reading, parsed: pa.ChunkedArray) -> pl
     texts = parsed.combine_chunks()
     values = column.read(reading, pl.Series(texts.dictionary))
     return values.gather(pl.Series(texts.indices)).alias(column.name)
+
+
+def _naming(names: Sequence[str]) -> Any:
+    """The options to parse a block as a whole, on the calling thread."""
+    return csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 30)
 
 
 class Parser:
@@ -54,9 +60,10 @@ class Parser:
         decided = {name: readings.get(name) for name in columns}
         self._fraction = COMMA_FLOAT if COMMA_FLOAT in decided.values() else FLOAT
         self._fractions = [name for name in decided if decided[name] == self._fraction]
-        self._read_options = csv.ReadOptions(
-            column_names=dialect.names, use_threads=False, block_size=1 << 30
-        )
+        # At least two, so that a row of missing values is not cut to an empty line.
+        self._leading = max([2, *(dialect.names.index(name) + 1 for name in columns)])
+        self._all_fields = _naming(dialect.names)
+        self._leading_fields = _naming(dialect.names[: self._leading])
         self._parse_options = csv.ParseOptions(delimiter=self._separator)
         self._as_texts, self._as_fractions = self._converting([]), self._converting(self._fractions)
 
@@ -116,7 +123,10 @@ class Parser:
         yield task
 
     def _try_plain(self, block: bytes) -> pa.Table | None:
-        table = self._try_fractions(block)
+        fields, cut = len(self._dialect.names), None
+        if fields >= _WIDE_RATIO * self._leading:
+            cut = blocks.leading_fields(block, self._separator, self._leading, fields)
+        table = self._try_fractions(cut or block, self._leading_fields if cut else self._all_fields)
         if table is None or not blocks.is_row_per_line(block, len(table), self._separator):
             return None
         may_have_empty_row = all(table[name].null_count for name in self._fractions)
@@ -124,9 +134,9 @@ class Parser:
             return None
         return table
 
-    def _try_fractions(self, rows: bytes) -> pa.Table | None:
+    def _try_fractions(self, rows: bytes, naming: Any) -> pa.Table | None:
         try:
-            table = self._parse(rows, self._as_fractions)
+            table = self._parse(rows, naming, self._as_fractions)
         except pa.ArrowInvalid:
             return None
         for name in self._fractions:
@@ -139,10 +149,10 @@ class Parser:
 
     def parse_carefully(self, rows: bytes) -> pa.Table:
         """Parse whole rows, and explain what is wrong with them."""
-        if (table := self._try_fractions(rows)) is not None:
+        if (table := self._try_fractions(rows, self._all_fields)) is not None:
             return table
         try:
-            table = self._parse(rows, self._as_texts)
+            table = self._parse(rows, self._all_fields, self._as_texts)
         except pa.ArrowInvalid as error:
             raise InputError(
                 f"A row has more fields than the header, or fewer ({reason_of(error)!r}). Name "
@@ -153,7 +163,5 @@ class Parser:
             table = table.set_column(table.schema.get_field_index(name), name, values.to_arrow())
         return table
 
-    def _parse(self, rows: bytes, converting: Any) -> pa.Table:
-        return csv.read_csv(
-            pa.BufferReader(rows), self._read_options, self._parse_options, converting
-        )
+    def _parse(self, rows: bytes, naming: Any, converting: Any) -> pa.Table:
+        return csv.read_csv(pa.BufferReader(rows), naming, self._parse_options, converting)
