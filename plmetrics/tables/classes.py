@@ -39,6 +39,16 @@ def classes_of(rules: Rules, given: Classes, layout: Layout, source: Source) -> 
     return _as_labels(names, rules, layout.dtypes["label"])
 
 
+def has_word_for_missing(classes: pl.Series | None) -> bool:
+    """Whether a class has a name, such as `None` or `NA`, that in a text file means no value."""
+    if classes is None or classes.dtype != pl.String:
+        return False
+    # Imported here, so that a plain call does not wait for the reader of text.
+    from plmetrics.sources.text.columns import MISSING
+
+    return classes.str.to_lowercase().is_in([*MISSING, "nan"]).any()
+
+
 def _field_names(dtype: pl.DataType) -> list[object]:
     if isinstance(dtype, pl.Struct) and not vectors.is_spark_vector(dtype):
         return list(dtype.to_schema())

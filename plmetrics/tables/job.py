@@ -20,7 +20,7 @@ from plmetrics.inputs.survey import Read, survey
 from plmetrics.inputs.values import Rules, Threshold
 from plmetrics.metrics import Metric
 from plmetrics.sources.source import open_source
-from plmetrics.tables.classes import classes_of
+from plmetrics.tables.classes import classes_of, has_word_for_missing
 from plmetrics.tables.layout import Column, Columns, Layout
 from plmetrics.tables.options import Options
 from plmetrics.tables.roles import Roles
@@ -78,6 +78,10 @@ class Job:
                 self.layout.one(role, exprs)
 
         self.rules = self._rules(options, models, late_labels=late_labels)
+        if self.source.frame is None and has_word_for_missing(self.rules.classes):
+            # In a text file, such a label must keep its spelling as a key does.
+            wanted = replace(wanted, keys={*wanted.keys, *wanted.labels}, labels=())
+            self.source = open_source(options.data, wanted, options.storage_options, self.resources)
         # Whether the result has a row for each class. An average over them has not.
         self.by_class = self.rules.classes is not None
         self._storage_options = options.storage_options

@@ -118,6 +118,14 @@ def test_a_struct_names_its_classes_and_text_names_any():
     assert_same(typed, evaluate(DF, label=pl.col("number").cast(float), classes=True))
 
 
+def test_in_a_text_file_a_class_may_be_named_like_a_missing_value(tmp_path):
+    names = ["None", "NA", "dog"]
+    rows = DF.with_columns(pl.col("y").replace(NAMES, names), pl.col("a").arr.to_struct(names))
+    rows.select("y", "a").unnest("a").write_csv(tmp_path / "rows.csv")
+    table = evaluate(tmp_path / "rows.csv", scores=pl.struct(names).alias("a"), classes=True)
+    assert_same(table, evaluate(rows, classes=True))
+
+
 def test_the_fields_of_a_struct_may_differ_in_dtype():
     fields = pl.struct(fox="w", cat="id", dog=pl.col("w").cast(pl.Float32))
     table = evaluate(DF, scores=fields, classes=True)
