@@ -3,6 +3,7 @@
 import math
 import sys
 from fractions import Fraction
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -248,9 +249,14 @@ def _average_precision(curve):
     return sum(gains) / curve[-1][0]
 
 
+@cache
+def _quadrature():
+    return np.polynomial.legendre.leggauss(200)
+
+
 def _interpolated_area(curve):
     """The area under precision, with tp and fp linear between points, by Gaussian quadrature."""
-    nodes, weights = np.polynomial.legendre.leggauss(200)
+    nodes, weights = _quadrature()
     along, area = (nodes + 1) / 2, 0
     for (first_tp, first_fp), (last_tp, last_fp) in pairwise(curve):
         tp, fp = first_tp + along * (last_tp - first_tp), first_fp + along * (last_fp - first_fp)

@@ -16,6 +16,7 @@ from plmetrics.errors import InputError
 from plmetrics.expressions.keywords import Column, Values
 from plmetrics.expressions.request import Request
 from plmetrics.inputs import values
+from plmetrics.inputs.checks import check_lower_models
 from plmetrics.native.rows import Given
 
 
@@ -38,6 +39,10 @@ def answer(request: Request, label: Values, score: Values) -> Any:
         role: values.column(column) if isinstance(column, str) else column
         for role, column in columns.items()
     }
+    if request.lower_is_positive is not None and not exprs["score"].meta.has_multiple_outputs():
+        name = exprs["score"].meta.output_name(raise_if_undetermined=False)
+        if name is not None:
+            check_lower_models(request.rules(name, "label"), [name])
     if request.native:
         from plmetrics.expressions.native import native_expression
 
@@ -51,9 +56,13 @@ def _expression(request: Request, typed: Sequence[tuple[pl.Expr, pl.DataType]]) 
     from plmetrics.expressions.sums import summed
 
     columns = [Given(expr.meta.output_name(), expr, dtype) for expr, dtype in typed]
-    inputs, (_, label_dtype) = request.typed_inputs(columns), typed[1]
-    is_label_usable = (
-        request.pos_label is not None or label_dtype.is_numeric() or label_dtype == pl.Boolean
-    )
-    build = summed if request.is_additive and is_label_usable else gathered
+    inputs = request.typed_inputs(columns)
+    (_, score_dtype), (_, label_dtype) = typed[:2]
+    # Only with the rows at hand can a message show which labels were found, and only then can
+    # named labels be held to the 0 and 1 that a pair of scores stands for.
+    if request.pos_label is None:
+        needs_labels = not (label_dtype.is_numeric() or label_dtype == pl.Boolean)
+    else:
+        needs_labels = score_dtype.is_nested()
+    build = summed if request.is_additive and not needs_labels else gathered
     return build(request, inputs).alias(inputs.score.name)

@@ -10,7 +10,7 @@ import polars as pl
 
 from plmetrics.expressions.request import Request
 from plmetrics.expressions.results import result_dtype, results_of_sums
-from plmetrics.inputs import checks, scores, values, vectors
+from plmetrics.inputs import checks, scores, vectors
 from plmetrics.inputs.values import Rules
 from plmetrics.native.checks import (
     extreme_negative_labels,
@@ -67,6 +67,4 @@ def _finished(request: Request, rules: Rules, groups: pl.Series) -> pl.Series:
 def _check_one_negative_label(rules: Rules, least: pl.Series, greatest: pl.Series) -> None:
     """A group has one negative label if its least is its greatest."""
     group = pl.int_range(len(least), eager=True)
-    positive = pl.Series([values.positive_value(rules, least.dtype)]).cast(least.dtype)
-    labels = pl.concat([least, greatest, positive.new_from_index(0, len(least))])
-    checks.check_negatives(rules, labels, pl.concat([group] * 3))
+    checks.check_negatives(rules, pl.concat([least, greatest]), pl.concat([group, group]))

@@ -74,7 +74,7 @@ class Inputs:
             return values.is_missing(column.expr, column.dtype)
         if role == "label" and not isinstance(self.rules.pos_label, Number | None):
             return column.expr.is_null()
-        return column.expr.is_null() | column.number.is_nan()
+        return column.expr.is_null() | column.number.is_nan().fill_null(value=False)
 
     @property
     def is_positive(self) -> pl.Expr:
@@ -100,8 +100,7 @@ def scored(inputs: Inputs, threshold: float | pl.Expr, *, lower_is_positive: boo
     inputs = inputs.with_plain_score()
     score, dtype = inputs.score.expr, inputs.score.dtype
     if dtype is None:
-        # Polars rounds a plain number to a float column's dtype, as `is_selected` does.
-        selected = score <= threshold if lower_is_positive else score >= threshold
+        selected = _reaches(score, threshold, lower_is_positive=lower_is_positive)
     else:
         selected = scores.is_selected(score, dtype, threshold, lower_is_positive=lower_is_positive)
         score = values.as_number(score, dtype)
@@ -112,3 +111,11 @@ def scored(inputs: Inputs, threshold: float | pl.Expr, *, lower_is_positive: boo
         row = Row(*(pl.when(~is_dropped).then(value) for value in row))
     weight = None if inputs.weight is None else inputs.weight.number
     return Scored(score, row, weight, descending=not lower_is_positive)
+
+
+def _reaches(score: pl.Expr, threshold: float | pl.Expr, *, lower_is_positive: bool) -> pl.Expr:
+    """The rule of `is_selected` on any dtype: Polars rounds a plain number to a float's dtype."""
+    if isinstance(threshold, float) and 2**53 <= abs(threshold) < 2**64:
+        # Beside a float, integers this large would be rounded.
+        threshold = int(threshold)
+    return score <= threshold if lower_is_positive else score >= threshold

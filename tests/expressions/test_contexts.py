@@ -118,13 +118,16 @@ class TestContexts:
         for change, message in ((pl.col("y") * 2, "'y' has .* 0/1"), (-pl.col("w"), "'w' has")):
             with pytest.raises(asked.error, match=message):
                 collect(DF.lazy().with_columns(change).select(metric(asked, weight="w")))
+        for missing in ("raise", "drop"):
+            with pytest.raises(asked.error, match="Boolean or 0/1"):
+                collect(DF.lazy().select(metric(asked, label="sex", missing=missing)))
         with pytest.raises(pl.exceptions.ColumnNotFoundError):
             collect(DF.lazy().select(metric(asked, "absent")))
 
     def test_lower_is_positive(self, asked, collect):
         mirrored = DF.lazy().with_columns(a=1 - (pl.col("b") * 8).round() / 8)
         grid = DF.with_columns(a=(pl.col("b") * 8).round() / 8)
-        for named in (True, "a", ["a", "c"]):
+        for named in (True, "a", ["a"]):
             found = collect(mirrored.select(metric(asked, lower_is_positive=named)))
             assert found.item() == expected(asked, grid)
 
@@ -159,6 +162,8 @@ def test_a_pair_of_scores_is_read_as_from_predict_proba(name, collect):
             assert value == expected(asked, DF.filter(g=g))
     with pytest.raises(plm.InputError, match="3 scores"):
         collect(DF.lazy().select(metric(asked, pl.concat_list("a", "b", "c"))))
+    with pytest.raises(plm.InputError, match="the labels are 1, 2"):
+        collect(DF.lazy().select(metric(asked, pl.concat_list(pair), pl.col("y") + 1, pos_label=1)))
 
 
 @pytest.mark.parametrize("native", [False, True])

@@ -53,6 +53,7 @@ def test_a_parameter_goes_by_position_or_by_name():
         (lambda: pl.col("a").metrics.summary("y", metric="f1"), "Did you mean 'metrics'"),
         (lambda: plm.roc_auc("y", "a", missing="skip"), "`missing` is 'skip'"),
         (lambda: plm.roc_auc("y", DF["a"]), "`score` is a Series, and `label` is a column"),
+        (lambda: plm.roc_auc("y", "a", lower_is_positive="b"), "no model .* called 'b'"),
         (lambda: plm.net_benefit([1], [0.5], threshold=1), "at least 0 and below 1"),
         (
             lambda: plm.f1("y", pl.col("a", "b"), threshold={"a": 0.1, "b": 0.2}, native=True),

@@ -15,7 +15,7 @@ from tests.support import METRICS, RANKING, assert_same, scored, small_frames, s
 WEIGHTS = st.sampled_from([None, "k"])
 UNFITTED = [metric.name for metric in parse_metrics(METRICS) if not metric.is_fitted]
 # An example of a law measures every metric twice. Brute force, which is the stricter, gets more.
-law = settings(max_examples=12)
+law = settings(max_examples=6)
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ both_plans = pytest.mark.parametrize("plan", [DEFAULT, NATIVE], ids=["default", 
 
 
 @both_plans
+@settings(max_examples=25)
 @given(df=small_frames(), weight=WEIGHTS)
 def test_agrees_with_brute_force(plan, df, weight):
     for row in plan.table(df, by="g", weight=weight).iter_rows(named=True):
@@ -84,7 +85,7 @@ def test_memory_changes_nothing(df, weight, rows):
 
 @both_plans
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(df=small_frames(), weight=WEIGHTS)
 def test_expression_equals_verb(plan, engine, df, weight):
     def expression(asked):

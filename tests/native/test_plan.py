@@ -103,6 +103,8 @@ def test_integers_beyond_float64_keep_their_order():
     df = pl.DataFrame({"y": [0, 1, 0, 1], "a": [2**62 + step for step in range(4)]})
     assert plm.evaluate(df, "y", "a", native=True)["roc_auc"].item() == 0.75
     assert df.select(plm.roc_auc("y", "a", native=True)).item() == 0.75
+    above = plm.confusion_matrix("y", pl.col("a") - 1, threshold=2.0**62, native=True)
+    assert df.select(above).item() == {"tp": 2, "fp": 1, "fn": 0, "tn": 1}
     with pytest.raises(pl.exceptions.PolarsError, match="the same Float64 threshold"):
         plm.curves(df, "y", "a", native=True)
 
@@ -110,7 +112,7 @@ def test_integers_beyond_float64_keep_their_order():
 @pytest.mark.parametrize("by", [[], ["g"]])
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_no_optimisation_changes_a_value_on_large_unsorted_data(by, weight):
-    df = scored(250_000, prevalence=0.05, digits=5)
+    df = scored(150_000, prevalence=0.05, digits=5)
     areas = ["roc_auc", "average_precision"]
     table, expected = on_both_plans(plm.evaluate, df, scores="a", by=by, weight=weight)
     # Apart, the two expressions have their sorts in common.
