@@ -51,7 +51,7 @@ def landmarks(curve: pl.DataFrame, max_points: int) -> Bools:
     # A curve at given thresholds may start and end anywhere.
     section[0], section[-1] = 0, max_points
     section[1:-1] = section[1:-1].clip(None, max_points - 2)
-    return np.diff(section, prepend=-1) != 0
+    return np.diff(section, prepend=-1).astype(np.bool_)
 
 
 def _length_so_far(

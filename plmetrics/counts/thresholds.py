@@ -11,9 +11,9 @@ import polars as pl
 from plmetrics.counts.bins import by_bin
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.curve import curve_points
+from plmetrics.counts.edges import edge_counter
 from plmetrics.counts.totals import sum_cells
 from plmetrics.execution.arrays import Array, Bools, Floats, Ints
-from plmetrics.execution.sorting import reached
 from plmetrics.execution.sums import cumulative_sum
 from plmetrics.metrics.definition import CLASSES
 
@@ -60,16 +60,16 @@ def _thresholds_missed(
 ) -> Callable[[slice], Ints]:
     """Make a function that counts, for each row of a span, the thresholds that leave it out."""
     scores, group = _as_array(chunk["score"]), chunk["group"].to_numpy()
-    plain_edges = _edges(thresholds, scores)
-    negated_edges = _edges([-threshold for threshold in reversed(thresholds)], scores)
-    none_negated, all_negated = not negated.any(), negated.all()
+    plain = edge_counter(_edges(thresholds, scores))
+    if not negated.any():
+        return lambda span: len(thresholds) - plain(scores[span])
+    turned = edge_counter(_edges([-threshold for threshold in reversed(thresholds)], scores))
+    if negated.all():
+        return lambda span: len(thresholds) - turned(scores[span])
 
     def missed(span: slice) -> Ints:
-        if none_negated or all_negated:
-            edges = negated_edges if all_negated else plain_edges
-            return len(thresholds) - reached(edges, scores[span])
-        either = reached(negated_edges, scores[span]), reached(plain_edges, scores[span])
-        return len(thresholds) - np.where(negated[group[span]], *either)
+        reached = np.where(negated[group[span]], turned(scores[span]), plain(scores[span]))
+        return len(thresholds) - reached
 
     return missed
 
