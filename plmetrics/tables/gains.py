@@ -139,7 +139,9 @@ def _size(text: str) -> float:
 def _total_amounts(block: Block, value_name: str) -> Floats:
     """The total amount of each group's positives, of which a share must make sense."""
     caught = pl.col("caught")
-    sums = sum_rows(block, {"total": caught, "wrong": (caught < 0) | ~caught.is_finite()})
+    # Most rows add nothing, and leaving them out is cheaper than summing them.
+    valued = block.map(lambda rows: rows["group", "caught"].filter(rows["label"]))
+    sums = sum_rows(valued, {"total": caught, "wrong": (caught < 0) | ~caught.is_finite()})
     if sums["wrong"].any():
         raise InputError(
             f"The `value` column {value_name!r} has negative or infinite amounts for positives. "
