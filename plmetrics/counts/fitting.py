@@ -9,7 +9,7 @@ where `centre` is in the middle of the logits where the classes overlap, which k
 coefficients well conditioned.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,9 +18,8 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.table import Columns
-from plmetrics.counts.totals import sum_rows
 from plmetrics.execution import interrupts, queries
-from plmetrics.execution.arrays import Bools, Floats
+from plmetrics.execution.arrays import Bools, Floats, Ints
 from plmetrics.metrics.definition import FittedTerm, Row
 from plmetrics.metrics.probability import logit
 
@@ -33,6 +32,8 @@ _SMALL_STEP = 1e-8
 _LOSS_NOISE = 1e-10
 # How far a round may move the log odds at the centre from 0. The limit grows with their size.
 _LONGEST_STEP = 4.0
+# Short slices keep a row's many intermediate values in the cache, and the rounding of sums small.
+_SLICE_ROWS = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -158,17 +159,39 @@ def _of_groups(kept: Bools, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _derivatives(block: Block, model: _Model, *, free_slope: bool) -> dict[str, Floats]:
     """Sum the log loss, the residuals (its gradient) and the variances (its curvature)."""
-    centred = pl.col("logit") - pl.col("centre")
-    log_odds = pl.col("intercept") + pl.col("slope") * centred
+    groups = block.groups
+
+    def of_chunk(chunk: pl.DataFrame) -> Iterator[dict[str, Floats]]:
+        for rows in chunk.iter_slices(max(_SLICE_ROWS, groups)):
+            group = rows["group"].to_numpy().astype(np.intp)
+            weight = rows["weight"].to_numpy() if "weight" in rows.columns else 1.0
+            with np.errstate(all="ignore"):  # Groups that have no fit carry NaN or infinity.
+                values = _of_rows(rows, group, model, free_slope=free_slope)
+                sums = {name: np.bincount(group, values[name] * weight, groups) for name in values}
+            yield sums
+
+    def added(parts: Iterable[Columns]) -> dict[str, Floats]:
+        sums: dict[str, Floats] = {}
+        for part in parts:
+            sums |= {name: sums.get(name, 0.0) + value for name, value in part.items()}
+        return sums
+
+    return added(block.rows.compute(lambda chunk: added(of_chunk(chunk))))
+
+
+def _of_rows(rows: pl.DataFrame, group: Ints, model: _Model, *, free_slope: bool) -> Columns:
+    """Each row's part in the loss and in its derivatives."""
+    centred = rows["logit"].to_numpy() - model.centre[group]
+    log_odds = model.intercept[group] + model.slope[group] * centred
     # All is written in the chance of the less likely class, which keeps its digits however small.
-    odds_against = (-log_odds.abs()).exp()
+    odds_against = np.exp(-np.abs(log_odds))
     unlikely = odds_against / (1 + odds_against)
     is_likely_positive = log_odds > 0
-    mistake = pl.col("label").cast(pl.Float64) - is_likely_positive.cast(pl.Float64)
-    doubt = pl.when(is_likely_positive).then(unlikely).otherwise(-unlikely)
+    mistake = np.subtract(rows["label"].to_numpy(), is_likely_positive, dtype=np.float64)
+    doubt = np.where(is_likely_positive, unlikely, -unlikely)
     variance = unlikely * (1 - unlikely)
     values = {
-        "loss": odds_against.log1p() - mistake * log_odds,
+        "loss": np.log1p(odds_against) - mistake * log_odds,
         # The two parts of the residual are summed apart, or the first would round the second away.
         "mistakes": mistake,
         "doubt": doubt,
@@ -178,9 +201,7 @@ def _derivatives(block: Block, model: _Model, *, free_slope: bool) -> dict[str, 
         values["residual_by_logit"] = (mistake + doubt) * centred
         values["variance_by_logit"] = variance * centred
         values["variance_by_square"] = variance * centred * centred
-    if block.weights:
-        values = {name: value * pl.col("weight") for name, value in values.items()}
-    return sum_rows(block, values, vars(model))
+    return values
 
 
 def _solve(sums: Columns, *, free_slope: bool) -> tuple[Floats, Floats, Floats]:

@@ -35,7 +35,8 @@ def summed(request: Request, inputs: Inputs) -> pl.Expr:
     first, *others = row_terms(request.metrics)
     # One sum reads the columns through the checks, which is enough for all.
     fields = {first.name: row_sum(first, request.scored(checked))}
-    fields |= {term.name: row_sum(term, request.scored(inputs)) for term in others}
+    rows = request.scored(inputs)
+    fields |= {term.name: row_sum(term, rows) for term in others}
     if rules.pos_label is not None and inputs.label.dtype != pl.Boolean:
         fields["least label"], fields["greatest label"] = extreme_negative_labels(inputs)
     if may_be_predictions(inputs):

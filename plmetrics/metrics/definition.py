@@ -64,6 +64,16 @@ class RowTerm(Term):
     of: Callable[[Row], pl.Expr]
     bins: int | None = None
 
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """The fields of a `Row` that the term is made of."""
+        return frozenset(self.of(Row(*map(pl.col, Row._fields))).meta.root_names())
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether the term is true or false for a row, so that its sum is a count."""
+        return self.reads <= {"label", "selected"}
+
 
 @dataclass(frozen=True, eq=False)
 class FittedTerm(Term):
@@ -202,9 +212,7 @@ class Metric:
     @cached_property
     def reads_threshold(self) -> bool:
         """Whether the metric reads the threshold's value, and not only which rows it selects."""
-        row = Row(*map(pl.col, Row._fields))
-        values = (term.of(row) for term in terms_of([self], RowTerm))
-        return any("cutoff" in value.meta.root_names() for value in values)
+        return any("cutoff" in term.reads for term in terms_of([self], RowTerm))
 
     @cached_property
     def value(self) -> pl.Expr:

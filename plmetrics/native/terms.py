@@ -40,15 +40,23 @@ def row_terms(metrics: Sequence[Metric]) -> list[RowTerm]:
 
 def row_sum(term: RowTerm, rows: Scored) -> pl.Expr:
     """The weighted sum of a term over the rows that are not dropped."""
-    # Polars sums Booleans in 32 bits, which would wrap around, and bytes in 64.
-    value = term.of(rows.row) * (pl.lit(1, pl.UInt8) if rows.weight is None else rows.weight)
+    value = term.of(rows.row)
+    if rows.weight is not None:
+        value *= rows.weight
+    elif term.is_condition:
+        return count(value).cast(pl.Float64)
     if term.bins is None:
-        return value.sum().cast(pl.Float64)
+        return value.sum()
     # With the rows in the order of their bins, a bin's sum is how far the running sum rises in it.
     bins = _equal_bin(rows.row.probability, term.bins)
     last_rows = bins.sort().rle().struct.field("len").cum_sum() - 1
     running = value.fill_null(0.0).sort_by(bins).cum_sum().gather(last_rows)
     return preceded_by(0.0, running).diff().abs().sum()
+
+
+def count(condition: pl.Expr) -> pl.Expr:
+    """How many rows meet a condition. Polars sums Booleans in 32 bits, which would wrap around."""
+    return condition.cast(pl.Int64).sum()
 
 
 def _equal_bin(probability: pl.Expr, bins: int) -> pl.Expr:

@@ -17,7 +17,7 @@ from plmetrics.native.checks import Check, label_checks, passes, row_checks, sco
 from plmetrics.native.curve import curve_at_scores, curve_at_thresholds
 from plmetrics.native.rows import Given, Inputs, Scored, scored
 from plmetrics.native.stages import Stage, by_group, with_aggregations
-from plmetrics.native.terms import term_stages
+from plmetrics.native.terms import count, term_stages
 from plmetrics.tables.job import Job
 from plmetrics.tables.running import Schema, Table
 
@@ -45,8 +45,8 @@ def native_evaluate(
         if rows.weight is not None and not job.rules.frequency:
             # Sampling weights do not say how many rows there are.
             counts |= {
-                "n": _count(rows.row.label.is_not_null()),
-                "positives": _count(rows.row.label),
+                "n": count(rows.row.label.is_not_null()),
+                "positives": count(rows.row.label),
             }
             sizes = {}
         sums = by_group(branch.frame, branch.keys, term_stages(rows, shown, counts))
@@ -161,15 +161,10 @@ def _dropped(rules: Rules, rows: Scored) -> dict[str, pl.Expr]:
         return {}
     is_dropped = rows.row.label.is_null()
     if rows.weight is None or not rules.frequency:
-        return {"dropped": _count(is_dropped)}
+        return {"dropped": count(is_dropped)}
     # A row whose own weight is missing is at least one case.
     cases = rows.weight.fill_nan(None).fill_null(1.0)
     return {"dropped": (is_dropped * cases).sum().round()}
-
-
-def _count(condition: pl.Expr) -> pl.Expr:
-    """Polars sums Booleans in 32 bits, which would wrap around, and bytes in 64."""
-    return condition.cast(pl.UInt8).sum()
 
 
 def _with_thresholds(
