@@ -9,7 +9,7 @@ where `centre` is in the middle of the logits where the classes overlap, which k
 coefficients well conditioned.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,7 +19,7 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.table import Columns
 from plmetrics.execution import interrupts, queries
-from plmetrics.execution.arrays import Bools, Floats, Ints
+from plmetrics.execution.arrays import Array, Bools, Floats, Ints
 from plmetrics.metrics.definition import FittedTerm, Row
 from plmetrics.metrics.probability import logit
 
@@ -161,7 +161,7 @@ def _derivatives(block: Block, model: _Model, *, free_slope: bool) -> dict[str, 
     """Sum the log loss, the residuals (its gradient) and the variances (its curvature)."""
     groups = block.groups
 
-    def of_chunk(chunk: pl.DataFrame) -> Iterator[dict[str, Floats]]:
+    def of_chunk(chunk: pl.DataFrame) -> Iterator[Mapping[str, Array]]:
         for rows in chunk.iter_slices(max(_SLICE_ROWS, groups)):
             group = rows["group"].to_numpy().astype(np.intp)
             weight = rows["weight"].to_numpy() if "weight" in rows.columns else 1.0
@@ -170,7 +170,7 @@ def _derivatives(block: Block, model: _Model, *, free_slope: bool) -> dict[str, 
                 sums = {name: np.bincount(group, values[name] * weight, groups) for name in values}
             yield sums
 
-    def added(parts: Iterable[Columns]) -> dict[str, Floats]:
+    def added(parts: Iterable[Mapping[str, Array]]) -> dict[str, Floats]:
         sums: dict[str, Floats] = {}
         for part in parts:
             sums |= {name: sums.get(name, 0.0) + value for name, value in part.items()}

@@ -40,17 +40,16 @@ def native_evaluate(
     shown = [PREVALENCE, *metrics]
 
     def table(branch: _Branch) -> pl.LazyFrame:
-        rows, counts = branch.rows, _dropped(job.rules, branch.rows)
-        sizes = {"n": (P + N).round(), "positives": P.round()}
-        if rows.weight is not None and not job.rules.frequency:
+        rows, label = branch.rows, branch.rows.row.label
+        counts = _dropped(job.rules, rows)
+        values = [metric.value for metric in shown]
+        if rows.weight is None or job.rules.frequency:
+            values += [(P + N).round().alias("n"), P.round().alias("positives")]
+        else:
             # Sampling weights do not say how many rows there are.
-            counts |= {
-                "n": count(rows.row.label.is_not_null()),
-                "positives": count(rows.row.label),
-            }
-            sizes = {}
+            counts |= {"n": count(label.is_not_null()), "positives": count(label)}
         sums = by_group(branch.frame, branch.keys, term_stages(rows, shown, counts))
-        return sums.with_columns(*(metric.value for metric in shown), **sizes)
+        return sums.with_columns(values)
 
     return _assembled(job, columns, table)
 

@@ -177,6 +177,22 @@ def test_bad_values_fail_whatever_is_selected(change, options, message, engine):
             query.collect(engine=engine)
 
 
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_no_check_is_moved_before_the_filter_that_removes_bad_rows(tmp_path, engine):
+    HOLED.write_parquet(tmp_path / "holed.parquet", row_group_size=50)
+    is_complete = pl.col("a").is_not_nan() & pl.col("y").is_not_null()
+    complete = HOLED.filter(is_complete)
+    for rows in (HOLED.lazy(), pl.scan_parquet(tmp_path / "holed.parquet")):
+        for kept in (
+            rows.filter(is_complete),
+            rows.drop_nulls("y").drop_nans("a"),
+            rows.join(complete.lazy().select("id"), "id"),
+            rows.join(complete.lazy().select("id"), "id", "semi"),
+        ):
+            table = plm.evaluate(kept, "y", "a", by="g", native=True)
+            assert_same(table.collect(engine=engine), plm.evaluate(complete, "y", "a", by="g"))
+
+
 def test_a_segment_with_no_threshold_fails():
     with pytest.raises(pl.exceptions.PolarsError, match="has no threshold for"):
         plm.evaluate(DF, "y", "a", by="g", threshold=BY_REGION[1:], native=True)
