@@ -122,7 +122,7 @@ def _counts_of(bands: pl.DataFrame, curve: pl.DataFrame) -> pl.DataFrame:
 
 
 def _deciles(bands: pl.DataFrame) -> pl.DataFrame:
-    """Merge bands, some of which end at the deciles, into the deciles' own."""
+    """Merge bands, some of which end at the deciles, into one band for each tenth."""
     share_before = pl.col("selection_rate").shift(fill_value=0)
     size = pl.col("size")
     return (

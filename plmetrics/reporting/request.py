@@ -1,6 +1,6 @@
 """What a report is about: its keywords, checked and taken apart for the verbs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.inference.settings import Confidence
+from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inputs.values import Threshold, column
 from plmetrics.inputs.vectors import element_dtype
 from plmetrics.metrics import Metric, parse_metrics
@@ -34,7 +34,7 @@ _PASSED_ON = (
 class Request(Options):
     """The keywords of `report` that bear on its tables."""
 
-    metrics: Any = None
+    metrics: str | Iterable[str] | None = None
     threshold: Threshold | None = None
     baseline: Any = None
     id: Column | None = None
@@ -46,7 +46,7 @@ class Request(Options):
     reference: Mapping[str, Any] | pl.Expr | None = None
     favorable: Literal["selected", "unselected"] | None = None
     ci: float | None = USUAL_LEVEL
-    ci_method: Any = "auto"
+    ci_method: Method = "auto"
     resamples: int = 1000
     seed: int = 0
 

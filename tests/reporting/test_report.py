@@ -116,10 +116,10 @@ def test_without_intervals_nothing_is_called_significant(page):
 def test_filtered_files_in_small_parts_and_on_a_cluster(tmp_path, client):
     ROWS.write_parquet(tmp_path / "rows.parquet")
     data = Filtered(tmp_path / "rows.parquet", pl.col("k") > 0)
-    expected = tables_of(ROWS.filter(data.condition), **MODELS, by="sex")
+    expected = tables_of(ROWS.filter(data.condition))
     with small_parts(600):
-        in_parts = tables_of(data, **MODELS, by="sex")
-    for tables in (in_parts, tables_of(data, **MODELS, by="sex", executor=client)):
+        in_parts = tables_of(data)
+    for tables in (in_parts, tables_of(data, executor=client)):
         assert_same(tables.result, expected.result)
         assert_same(tables.lookups[0].points, expected.lookups[0].points)
 

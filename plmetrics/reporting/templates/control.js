@@ -7,9 +7,24 @@ const curves = JSON.parse(control.firstElementChild.textContent).map((curve) => 
   alerts: curve.tp.map((tp, point) => tp + curve.fp[point]),
 }));
 const chosen = () => curves[field("curve").selectedIndex];
-const amount = (value) => value.toLocaleString("en", value < 100 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 1 });
-const share = (part, whole) => whole ? `${(100 * part / whole).toLocaleString("en", { maximumSignificantDigits: 4 })}%` : "n/a";
-const nearest = (values, wanted) => values.reduce((best, value, point) => Math.abs(value - wanted) < Math.abs(values[best] - wanted) || !isFinite(values[best]) ? point : best, 0);
+
+function amount(value) {
+  const digits = value < 100 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 1 };
+  return value.toLocaleString("en", digits);
+}
+
+function share(part, whole) {
+  if (!whole) return "n/a";
+  // Enough digits that a share just short of all does not read as 100%.
+  const digits = part / whole > 0.9999 ? 8 : 4;
+  return `${((100 * part) / whole).toLocaleString("en", { maximumSignificantDigits: digits })}%`;
+}
+
+// The place of the finite value that is nearest to the wanted one.
+function nearest(values, wanted) {
+  const distances = values.map((value) => (isFinite(value) ? Math.abs(value - wanted) : Infinity));
+  return distances.indexOf(Math.min(...distances));
+}
 
 // Show one point's counts, and put it in each field but the one that is being typed in.
 async function show(point, threshold, typedField, remark = "") {
@@ -31,9 +46,11 @@ async function show(point, threshold, typedField, remark = "") {
 
 function showThreshold(wanted, typedField) {
   const { thresholds, alerts, isLower, isComplete } = chosen();
-  const point = Math.max(thresholds.findLastIndex((value) => (isLower ? value <= wanted : value >= wanted)), 0);
+  const isReached = (value) => (isLower ? value <= wanted : value >= wanted);
+  const point = Math.max(thresholds.findLastIndex(isReached), 0);
   // The counts are known if no score that the page lacks can lie between this point and the next.
-  const isKnown = isComplete || point === 0 || thresholds[point] === wanted || (alerts[point + 1] ?? alerts[point]) === alerts[point];
+  const isAtAnEnd = point === 0 || point === thresholds.length - 1;
+  const isKnown = isComplete || isAtAnEnd || thresholds[point] === wanted || alerts[point + 1] === alerts[point];
   if (isKnown) return show(point, wanted, typedField);
   const other = nearest(thresholds, wanted);
   show(other, thresholds[other], typedField, `This is the nearest threshold to ${wanted} that the page holds. `);
@@ -53,7 +70,12 @@ function showCurve() {
   showThreshold(Number(chosen().start));
 }
 
-const onNumber = (name, act) => field(name).addEventListener("input", ({ target }) => isNaN(target.valueAsNumber) || act(target.valueAsNumber));
+function onNumber(name, act) {
+  field(name).addEventListener("input", ({ target }) => {
+    if (!isNaN(target.valueAsNumber)) act(target.valueAsNumber);
+  });
+}
+
 onNumber("threshold", (wanted) => showThreshold(wanted, "threshold"));
 onNumber("alerts", showAlerts);
 onNumber("slider", (point) => show(point, chosen().thresholds[point], "slider"));

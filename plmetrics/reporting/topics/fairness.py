@@ -40,7 +40,9 @@ def finding(tables: Tables) -> Finding | None:
     adverse = rows.filter("is_adverse")
     if adverse.is_empty() and not rows["is_compared"].any():
         return Finding("Fairness", "There are no two groups to compare", caveats)
-    details = [*sentences_on(tables, rows, group), *_widest_gaps(tables, rows, group), *caveats]
+    rule, gaps = sentences_on(tables, rows, group), _widest_gaps(tables, rows, group)
+    # What the headline rests on comes first.
+    details = [*rule, *gaps, *caveats] if adverse.height else [*gaps, *rule, *caveats]
 
     harmed = pl.concat(
         rows.filter(f"{rate}_gap").select(segment=worse_off(tables, rate))
