@@ -99,7 +99,7 @@ class _Evidence:
     sample: Sample
     values: pl.DataFrame
     squares: Mapping[str, Floats]  # The sums of squared influence values, by row or by cluster.
-    clustered: Mapping[str, Moments]
+    clustered: Mapping[str, Moments]  # Of the clusters' influence values, if there are clusters.
     replicates: Mapping[str, Floats]
     confidence: Confidence
 
@@ -146,10 +146,8 @@ class _Evidence:
 
     @cached_property
     def _basic_rates(self) -> dict[str, tuple[Floats, Interval]]:
-        rates = {}
-        for rate, column in zip(
-            BASIC_RATES, values_of(BASIC_RATES, self.sample.measured.sums), strict=True
-        ):
-            value = column.to_numpy()
+        values, rates = values_of(BASIC_RATES, self.sample.measured.sums), {}
+        for rate in BASIC_RATES:
+            value = values[rate.name].to_numpy()
             rates[rate.name] = value, intervals.of_rate(self.sample, rate, value, self.confidence)
         return rates

@@ -10,6 +10,7 @@ from plmetrics.inference.clusters import ClusterSums
 from plmetrics.inference.formulas import effective_rows, several
 from plmetrics.metrics.definition import Metric, Rate
 
+# The degrees of freedom of a metric of all rows, however few the rarer class has.
 _LEAST_FREEDOM = 4
 
 

@@ -1,5 +1,6 @@
 """Resampled values of the metrics that are sums over rows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -34,14 +35,14 @@ def row_replicates(
     """Resample metrics that are sums over rows, and that read the same columns."""
     terms = [*CLASSES, *terms_of(metrics, RowTerm)]
     bins = max(term.bins or 0 for term in terms)
-    values = {f"{i}:{t.name}": t.of(side.row) for i, side in enumerate(sides) for t in terms}
+    values = {}
     # The columns to sum by each column of bins, and under `None` those to sum by group alone.
-    binned: dict[str | None, list[str]] = {None: []}
-    for index in range(len(sides)):
+    binned: dict[str | None, list[str]] = defaultdict(list)
+    for index, side in enumerate(sides):
         for term in terms:
-            binned.setdefault(f"bin{index}" if term.bins else None, []).append(
-                f"{index}:{term.name}"
-            )
+            name = f"{index}:{term.name}"
+            values[name] = term.of(side.row)
+            binned[f"bin{index}" if term.bins else None].append(name)
 
     units = as_units(block, _unit_keys(metrics[0], sides, bins, confidence), values, confidence)
     sums: Replicates = {}
