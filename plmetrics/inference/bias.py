@@ -9,6 +9,7 @@ from plmetrics.counts.measure import values_of
 from plmetrics.counts.totals import ROW
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference.bootstrap import summary
+from plmetrics.inference.settings import Confidence
 from plmetrics.inference.sizes import Sample
 from plmetrics.inference.unseen import with_unseen_rows
 from plmetrics.inference.variances import moments
@@ -45,12 +46,12 @@ def _binned_terms(metric: Metric) -> list[RowTerm]:
 
 
 def allowance_for(
-    sample: Sample, metric: Metric, value: Floats, replicates: Floats, z: float
+    sample: Sample, metric: Metric, value: Floats, replicates: Floats, confidence: Confidence
 ) -> Allowance:
     """Estimate what the interval of a resampled metric must allow for."""
     shown = (summary.mean(replicates) - value) / _SHARE_SHOWN
     upward, downward, plausible = np.maximum(shown, 0), np.maximum(-shown, 0), None
-    se = summary.standard_error(replicates)
+    se, z = summary.standard_error(replicates), confidence.z
     if _takes_maximum(metric):
         least = _LEAST_BIAS_OF_MAXIMUM * se * sample.units_of(metric) ** (-1 / 6)
         upward = np.maximum(upward, least)
@@ -60,6 +61,9 @@ def allowance_for(
         bound = np.maximum(value - z * se, 0)
         signal = np.sqrt(np.maximum(bound**2 - _noise_alone(sample, metric) ** 2, 0))
         upward = np.maximum(upward, bound - signal)
+    if (critical_value := metric.formula.critical_value) is not None:
+        limit = critical_value(1 - confidence.level, sample.units("P"), sample.units("N"))
+        upward = np.where(value <= limit, value, upward)  # It may be all noise.
     if metric.kind == "ranking":
         unseen = with_unseen_rows(sample.measured, metric, z)
         upward = np.fmax(upward, value - unseen.usual)

@@ -112,7 +112,7 @@ class _Evidence:
             if metric.is_count:
                 replicates = replicates * sample.bounds_of(metric)[1]
             se = summary.standard_error(replicates)
-            allowance = allowance_for(sample, metric, value, replicates, confidence.z)
+            allowance = allowance_for(sample, metric, value, replicates, confidence)
         elif isinstance(uncertainty, Rate):
             return intervals.of_rate(sample, metric, value, confidence)
         elif isinstance(uncertainty, Influence):

@@ -144,6 +144,9 @@ class Formula:
     value: pl.Expr
     terms: tuple[Term, ...]
     uncertainty: Rate | Mean | Ratio | Fitted | Influence | None = None
+    # If the true value is 0: the value that samples exceed with a given chance, for given numbers
+    # of positives and negatives.
+    critical_value: Callable[[float, Any, Any], Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ A step of that table is a score that some positive has. `pos` and `neg` are the 
 score, and `tp` and `fp` the weight at or above it. A term that comes to 0/0 counts as 0.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
@@ -172,7 +173,13 @@ def ks() -> Formula:
     """The Kolmogorov-Smirnov statistic: the largest absolute gap between recall and FPR."""
     # Recall leads by most just after a step, and FPR just before one.
     gap = pl.max_horizontal(RECALL - FPR, (FP - NEG) / N - (TP - POS) / P)
-    return _reduced("largest_gap", gap, _HAS_BOTH_CLASSES, "max")
+    formula = _reduced("largest_gap", gap, _HAS_BOTH_CLASSES, "max")
+    return replace(formula, critical_value=_smirnov_limit)
+
+
+def _smirnov_limit(chance: float, positives: Any, negatives: Any) -> Any:
+    """The critical value of the two-sample test, from the first term of Kolmogorov's series."""
+    return (-math.log(chance / 2) / 2 * (1 / positives + 1 / negatives)) ** 0.5
 
 
 @metric("ranking", parameter=_share("recall", "0.8"))

@@ -99,7 +99,7 @@ def test_a_calibrated_model_is_not_found_miscalibrated():
 
 
 def test_empty_cells_do_not_narrow_the_intervals_of_a_model_with_no_skill():
-    metrics = ["mcc", "balanced_accuracy", "partial_roc_auc:0.1"]
+    metrics = ["mcc", "balanced_accuracy", "partial_roc_auc:0.1", "ks"]
     shares = Trial(Population(binormal(0.5), 0.2), 10, 300).coverage(metrics, resamples=50)
     assert not outside(shares, 0.93, 1)
 

@@ -6,6 +6,7 @@ fixed size.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -58,6 +59,9 @@ def resample_together(
         for replicates, score in zip(found, scores, strict=True):
             scored = units.map(partial(pl.DataFrame.rename, mapping={score: "score"}))
             ranking = rank(scored, keep_row_index=True)
+            if not block.weights:
+                # The units' weights are numbers of rows, and whole numbers accumulate faster.
+                ranking = ranking.extended(lambda _, table: replace(table, integral=True))
             replicates |= ranking_replicates(ranking, draw_rows, ranked, confidence.resamples)
 
     # The threshold metrics share their units. Any other has its own, so that the metrics that are

@@ -62,8 +62,10 @@ def _sum_batch(units: Units, starts: Ints, scales: Sequence[Floats | None], batc
 
 def _sum_runs(rows: Floats, weights: Floats | None, offsets: Ints) -> Floats:
     """Sum the drawn rows of a block, times their weights, over the runs that start at `offsets`."""
-    if weights is None:
-        return np.add.reduceat(rows, offsets, axis=0)
-    if len(offsets) == 1:
+    if weights is not None and len(offsets) == 1:
         return weights @ rows  # Several times as fast.
-    return np.add.reduceat(rows * weights[:, None], offsets, axis=0)
+    if weights is not None:
+        rows = rows * weights[:, None]
+    # `reduceat` goes down one column at a time. Read as complex numbers, two add up at once.
+    pairs = rows.view(np.complex128) if rows.shape[1] % 2 == 0 else rows
+    return np.add.reduceat(pairs, offsets, axis=0).view(np.float64)
