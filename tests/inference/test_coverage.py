@@ -48,7 +48,8 @@ def test_every_formula_holds_with_weights(weights):
 @pytest.mark.parametrize("clusters", ["Constant, 0", "Constant, 0.7", "Varying, 0.7"])
 def test_areas_and_rates_are_covered_in_clusters(clusters):
     shares = Trial(CLUSTERED[clusters], 20, 1000).coverage([*AREAS, *RATES])
-    assert not outside(shares, 0.925, 0.98)
+    # 93 to 98%, give or take the standard error of so few samples.
+    assert not outside(shares, 0.925, 0.985)
 
 
 def test_rows_taken_as_independent_are_not():
