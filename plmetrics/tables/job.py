@@ -1,6 +1,7 @@
 """One call of a verb: which columns play which role, and the rules for their values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -169,6 +170,12 @@ class Job:
         if rules.selects_best_class and rules.cutoff_for is not None:
             raise InputError(f"With `classes`, {rules.cutoff_for} needs `threshold`. Give one.")
         self.rules = rules
+
+    def with_slices(self, names: Iterable[str | None]) -> Self:
+        """The same job with only some of its slices."""
+        job = copy(self)
+        job.slices = {name: self.slices[name] for name in names}
+        return job
 
     def leave_out(self, key: str) -> None:
         """Take a key of `by` out of the result, as an average over it does. The rows keep it."""

@@ -17,7 +17,7 @@ from plmetrics.metrics import Metric
 from plmetrics.tables.disparities import Disparity, correlation_column
 from plmetrics.tables.models import numbered
 from plmetrics.tables.planning import plan_for
-from plmetrics.tables.reference_groups import attributes_of
+from plmetrics.tables.reference_groups import attributes_of, is_in
 from plmetrics.tables.running import Rows
 from plmetrics.tables.subgroup_auc import INSIDE_LABEL, ROC_AUC
 
@@ -81,19 +81,15 @@ def with_clustered_subgroup_auc(
                 for side in (group, reference)
             )
             found = _linked(rows, slice_name, table, influence).correlations(reference_rows, [area])
-            in_group = table.select(_is_in(group)).to_series().to_numpy()
+            in_group = table.select(is_in(group)).to_series().to_numpy()
             correlation[in_group] = found[area][in_group]
     table = table.join(pl.concat(estimates), keys, "left", nulls_equal=True, maintain_order="left")
     return table.with_columns(pl.Series(correlation_column(area), correlation))
 
 
-def _is_in(group: pl.DataFrame) -> pl.Expr:
-    return pl.all_horizontal(pl.col(key.name).eq_missing(pl.lit(key).first()) for key in group)
-
-
 def _paired_rows(group: pl.DataFrame, inside_label: bool, rows: pl.DataFrame) -> pl.DataFrame:
     """One class of a group and the other class outside it, all given the group's attributes."""
-    paired = rows.filter(_is_in(group) == (pl.col("label") == inside_label))
+    paired = rows.filter(is_in(group) == (pl.col("label") == inside_label))
     return paired.with_columns(key.new_from_index(0, paired.height) for key in group)
 
 

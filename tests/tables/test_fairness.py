@@ -1,6 +1,7 @@
 """`fairness`, against Fairlearn and brute force."""
 
 from functools import partial
+from unittest import mock
 
 import fairlearn.metrics as fl
 import numpy as np
@@ -9,8 +10,9 @@ import pytest
 from sklearn.metrics import precision_score
 
 import plmetrics as plm
+from plmetrics.tables import segment_ranges
 from tests import oracles
-from tests.support import assert_same, scored
+from tests.support import assert_same, scored, small_parts
 from tests.tables.audits import audit, counted
 
 SUBGROUP_AUCS = ["bpsn_auc", "bnsp_auc"]
@@ -126,6 +128,28 @@ def test_the_reference_is_the_same_in_every_segment_or_absent():
     absent = audit(df, by="k", ci=0.9).filter(k=2)
     assert absent.height == 3
     assert all(column.is_null().all() for column in absent.select("^.*_(difference|ratio).*$"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"favorable": "selected", "metrics": ["recall", "bpsn_auc"], "ci": 0.9},
+        {"reference": {"g": "west", "sex": "F"}, "metrics": "fpr", "cluster": "id", "ci": 0.9},
+        {"weight": "w", "weight_kind": "frequency", "metrics": "fpr"},
+    ],
+)
+def test_a_table_too_large_for_memory_is_made_in_ranges_of_segments(options):
+    # The largest group of all is not the largest in the first segments.
+    df = scored(3000).with_columns(k=pl.col("id") // 10, id=pl.col("id") % 700)
+    df = df.with_columns(g=pl.when(pl.col("k") < 70).then(pl.lit("south")).otherwise("g"))
+    options = {"by": "k", "sensitive": ["g", ["g", "sex"]], **options}
+    whole = audit(df, **options)
+    spy = mock.patch.object(
+        segment_ranges, "partition_by_range", wraps=segment_ranges.partition_by_range
+    )
+    with small_parts(2000), spy as partition:
+        assert_same(audit(df, **options), whole)
+    assert partition.call_count == 2
 
 
 def test_a_difference_has_newcombes_interval():
