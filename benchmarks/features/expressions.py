@@ -20,7 +20,7 @@ def of_arrays(source, data):
 
 native = partial(tools.evaluate, native=True)
 JOBS = [
-    Job("evaluate, native: one group", Data(), native, peers(first="scors"), 2.5),
+    Job("evaluate, native: one group", Data(), native, peers(), 2.5),
     Job("evaluate, native: 1,000 segments", SEGMENTS, native, peers(first="scors"), 2.5),
     expression("roc_auc in agg, 1,000 string keys of skewed size", SEGMENTS, AUC, 3, "scors"),
     Job(
