@@ -15,12 +15,12 @@ from plmetrics.sources.paths import Format, format_of
 from plmetrics.sources.scans import PATH, Open, file_by_file
 from plmetrics.sources.storage import File, Located, Storage, is_url
 from plmetrics.sources.text import header
-from plmetrics.sources.text.blocks import BLOCK_BYTES, line_blocks
+from plmetrics.sources.text.blocks import line_blocks
 from plmetrics.sources.text.header import Dialect
 from plmetrics.sources.wanted import Schema, Wanted
 from plmetrics.sources.workbooks import read_workbook
 
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES, _JSON_BLOCK_BYTES = 1 << 20, 1 << 22
 # From this many files on, PyArrow's faster reading of footers repays the time to import it.
 _MANY_FILES = 500
 
@@ -112,7 +112,9 @@ class Describer:
     def _json(self, file: File) -> Stored:
         start = next(line_blocks(file, self._storage, _HEAD_BYTES), b"")
         if start.removeprefix(BOM_UTF8).lstrip().startswith(b"["):
-            array = b"".join(line_blocks(file, self._storage, BLOCK_BYTES)).removeprefix(BOM_UTF8)
+            array = b"".join(line_blocks(file, self._storage, _JSON_BLOCK_BYTES)).removeprefix(
+                BOM_UTF8
+            )
             return Stored.held("JSON", file, pl.read_json(array, infer_schema_length=None).lazy())
         # A field may be absent from the first lines, or have only whole numbers there.
         empties = [batch.clear() for batch in _json_batches(file, self._storage, None)]
@@ -177,7 +179,7 @@ def _scan(
 
 def _json_batches(file: File, storage: Storage, schema: Schema | None) -> Iterator[pl.DataFrame]:
     """Block by block, since Polars would hold a large part of the file whatever the limit."""
-    for block in line_blocks(file, storage, 4 * BLOCK_BYTES):
+    for block in line_blocks(file, storage, _JSON_BLOCK_BYTES):
         if not block.isspace():
             lines = block.removeprefix(BOM_UTF8)
             yield pl.read_ndjson(lines, schema=schema, infer_schema_length=None)

@@ -46,7 +46,7 @@ def test_a_damaged_file_is_named(name, tmp_path):
 
 
 def test_json_lines_whose_fields_come_late(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(formats, "_JSON_BLOCK_BYTES", 400)
     text = '{"y": 0, "s": 1}\n' * 200 + '{"y": 1, "s": 1.5, "g": "a"}\n{"y": 0, "s": 1, "g": "a"}'
     result = evaluate(write(tmp_path, {"a.jsonl": text}), by="g")
     assert result.select("g", "n", "roc_auc").rows() == [("a", 2, 1), (None, 200, None)]

@@ -2,13 +2,16 @@
 
 import os
 import traceback
+from datetime import timedelta
 
 import boto3
+import obstore
 import polars as pl
 import pytest
 from moto.server import ThreadedMotoServer
 
 import plmetrics as plm
+from plmetrics.sources import buckets
 from plmetrics.sources.source import Filtered
 from plmetrics.sources.storage import Storage
 from tests.sources.support import ROWS, command, evaluate, write
@@ -150,6 +153,26 @@ def test_a_delta_table(store):
     assert_same(evaluate("s3://data/delta", storage_options=store[1]), evaluate(ROWS[:4]))
     with pytest.raises(plm.InputError, match="a Delta table, 's3://data/delta'"):
         evaluate("s3://data/delta/**/*.parquet", storage_options=store[1])
+
+
+@pytest.mark.parametrize("place", ["environment", "profile"])
+def test_credentials_and_endpoint_from_outside_the_options(place, store, tmp_path, monkeypatch):
+    endpoint, options = store[1]["aws_endpoint_url"], {"max_retries": 1}
+    settings = SECRETS | {"endpoint_url": endpoint, "region": "us-east-1"}
+    if place == "environment":
+        for name, value in settings.items():
+            monkeypatch.setenv(f"aws_{name.removeprefix('aws_')}".upper(), value)
+    else:
+        lines = ["[profile work]", *(f"{name} = {value}" for name, value in settings.items())]
+        monkeypatch.setenv(
+            "AWS_CONFIG_FILE", str(write(tmp_path, {"config": "\n".join(lines)}) / "config")
+        )
+        options["aws_profile"] = "work"
+    monkeypatch.setattr("pyarrow.fs.resolve_s3_region", None)
+    # Signing sends no request, and shows where one would go and as whom.
+    url = obstore.sign(buckets._connect("s3://data", options), "GET", "one.csv", timedelta(hours=1))
+    assert url.startswith(f"{endpoint}/data/one.csv?")
+    assert SECRETS["aws_access_key_id"] in url
 
 
 def test_escaped_keys_filters_and_parts(store):

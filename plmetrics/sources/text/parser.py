@@ -37,7 +37,7 @@ class _Block(NamedTuple):
 def decoded(column: TextColumn, reading: Reading, parsed: pa.ChunkedArray) -> pl.Series:
     texts = parsed.combine_chunks()
     values = column.read(reading, pl.Series(texts.dictionary))
-    return values.gather(pl.Series(texts.indices)).alias(column.name)
+    return values.gather(pl.Series(texts.indices.view(pa.uint32()))).alias(column.name)
 
 
 def _naming(names: Sequence[str]) -> Any:
@@ -117,7 +117,7 @@ class Parser:
         for file, file_blocks in zip(files, map_files(started, files), strict=True):
             for index, block in enumerate(file_blocks):
                 task.append(_Block(file.path, index == 0, block))
-                if (size := size + len(block)) > blocks.BLOCK_BYTES // 4:
+                if (size := size + len(block)) > blocks.BLOCK_BYTES // 2:
                     yield task
                     task, size = [], 0
         yield task
