@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from plmetrics.execution.runner import Runner
-from plmetrics.sources.scans import Scan, rows_of
+from plmetrics.sources.scans import Scan, count_rows, rows_of
 from plmetrics.sources.wanted import Schema
 
 SAMPLE_ROWS = 300
@@ -16,7 +16,7 @@ _ASSUMED_BYTES = 16
 # Text is held as it was read, in its partition and as the result's keys, each made by a copy.
 _COPIES = 6
 # Longer rows are too rare to be worth a sample of data that would fit even with these.
-_LONG_ROW_BYTES = 1 << 13
+LONG_ROW_BYTES = 1 << 13
 _SMALL_FILE_BYTES = 1 << 22
 
 
@@ -36,7 +36,7 @@ class Room:
 
     def surely_holds(self, rows: int) -> bool:
         """Whether so many rows can be a single chunk even if their text is long."""
-        return self.holds(rows * _LONG_ROW_BYTES // self.parts.row_bytes)
+        return self.holds(rows * LONG_ROW_BYTES // self.parts.row_bytes)
 
     def runner(self, rows: int) -> Runner:
         """The runner for so many rows."""
@@ -90,9 +90,11 @@ def are_small(scans: Sequence[Scan]) -> bool:
 
 def sample_of(scans: Sequence[Scan]) -> pl.DataFrame:
     """Some rows from the start of the first file and the end of the last."""
+    # A negative offset, or both windows in one query, would have Polars read far more.
+    last_start = max(count_rows(scans[-1:]) - SAMPLE_ROWS, 0)
     first = replace(scans[0], window=(0, SAMPLE_ROWS))
-    last = replace(scans[-1], window=(-SAMPLE_ROWS, SAMPLE_ROWS))
-    return rows_of([first, last]).collect(engine="in-memory")
+    last = replace(scans[-1], window=(last_start, SAMPLE_ROWS))
+    return pl.concat(rows_of([scan]).collect(engine="streaming") for scan in (first, last))
 
 
 def long_value_bytes(rows: pl.DataFrame) -> float:

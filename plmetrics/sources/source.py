@@ -11,6 +11,7 @@ import polars as pl
 
 from plmetrics.errors import InputError
 from plmetrics.execution import memory
+from plmetrics.execution.costs import LEAST_BUDGET
 from plmetrics.execution.queries import conjuncts
 from plmetrics.execution.resources import Resources
 from plmetrics.inputs.values import column
@@ -18,7 +19,13 @@ from plmetrics.sources import joins
 from plmetrics.sources.files import column_names, open_files
 from plmetrics.sources.frames import as_frame
 from plmetrics.sources.paths import as_paths, format_of
-from plmetrics.sources.room import are_small, long_value_bytes, sample_of, varying_columns
+from plmetrics.sources.room import (
+    LONG_ROW_BYTES,
+    are_small,
+    long_value_bytes,
+    sample_of,
+    varying_columns,
+)
 from plmetrics.sources.scans import Scan, count_rows, rows_of, scan_of
 from plmetrics.sources.storage import READ_ERRORS, File, Storage, is_url, reason_of
 from plmetrics.sources.wanted import Wanted, plain_name, reads_only, resolve
@@ -90,11 +97,11 @@ class Source:
         if len(self.scans) != 1 or not self.scans[0].kind.footer or is_url(self.scans[0].path):
             return None
         with self.unchanged(), self.storage.reading(self.scans[0].path):
-            if varying_columns(self.schema) and (
-                not are_small(self.scans) or long_value_bytes(sample_of(self.scans))
-            ):
-                return None
-            return count_rows(self.scans)
+            height = count_rows(self.scans)
+            if height * LONG_ROW_BYTES <= LEAST_BUDGET or not varying_columns(self.schema):
+                return height
+            is_short = are_small(self.scans) and not long_value_bytes(sample_of(self.scans))
+        return height if is_short else None
 
     def is_row_separable(self, exprs: Sequence[pl.Expr] = ()) -> bool:
         """Whether the condition and some expressions each need only one row at a time."""
