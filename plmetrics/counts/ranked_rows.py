@@ -134,13 +134,16 @@ class RankedRows:
         threshold[origins] = threshold_of_origin(np.where(sizes > 1, highest, 0.0))
         threshold = in_score_units(threshold, self._block.negated, sizes)
         points = curve_points(sizes, threshold, tp, fp, self.totals)
+        return points.with_columns(self._running_sum(name, last_rows, origins) for name in summed)
 
-        for name in summed:
-            ranked = take(self._rows[name].to_numpy(), self._row_index)
-            # The rows of a point follow those of the point before, so an origin has none.
-            by_point = sum_runs(ranked, np.append(0, last_rows[:-1] + 1))
-            points = points.with_columns(pl.Series(name, cumulative_sum(by_point, origins)))
-        return points
+    def _running_sum(self, name: str, last_rows: Ints, origins: Ints) -> pl.Series:
+        """Sum a column over the rows that each point selects."""
+        # A point adds the rows after those of the point before, and an origin adds none.
+        added = np.diff(last_rows, prepend=0)
+        added[origins] = 0
+        ranked = take(self._rows[name].to_numpy(), self._row_index)
+        by_point = sum_runs(ranked, last_rows + 1 - added, added)
+        return pl.Series(name, cumulative_sum(by_point, origins))
 
     def _last_of_ties(self, places: Ints) -> Ints:
         """Move each ascending place to the last row that has its score, and drop the repeats."""
