@@ -39,18 +39,21 @@ class Grid:
     names: int = 1
     # The number of rows before any were left out.
     count: int = 0
+    # Whether the last rows matter most, as the latest periods do, and not the first.
+    keeps_last: bool = False
 
     def fitted(self, most_rows: int) -> list["Grid"]:
-        """The first rows, in as many tables as it takes to print all columns."""
+        """The rows that matter most, in as many tables as it takes to print all columns."""
         room = _MOST_COLUMNS - self.names
         starts = range(self.names, len(self.header), room)
+        rows = self.rows[-most_rows:] if self.keeps_last else self.rows[:most_rows]
         parts = []
         for number, start in enumerate(starts, 1):
             names, figures = slice(self.names), slice(start, start + room)
             part = replace(
                 self,
                 header=self.header[names] + self.header[figures],
-                rows=[row[names] + row[figures] for row in self.rows[:most_rows]],
+                rows=[row[names] + row[figures] for row in rows],
                 count=max(self.count, len(self.rows)),
             )
             if len(starts) > 1:

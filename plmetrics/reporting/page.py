@@ -104,11 +104,19 @@ def _texts_of(section: Section) -> Iterator[str]:
 
 
 def _packed(chart: Chart) -> dict[str, Any]:
-    """A chart's specification, with each data set as a header and rows, which halves its size."""
+    """A chart's specification, whose data does not repeat a field's or a model's name in each row.
+
+    A data set becomes its fields, its models, and rows of values in which `model` is a position.
+    """
     spec = chart.to_dict(validate=False)
     for name, rows in spec["datasets"].items():
-        header = list(rows[0]) if rows else []
-        spec["datasets"][name] = [header, *(list(row.values()) for row in rows)]
+        fields = list(rows[0]) if rows else []
+        models = list(dict.fromkeys(row.get("model") for row in rows))
+        values = [
+            [models.index(value) if field == "model" else value for field, value in row.items()]
+            for row in rows
+        ]
+        spec["datasets"][name] = {"fields": fields, "models": models, "rows": values}
     return spec
 
 

@@ -146,9 +146,9 @@ def test_credentials_are_not_shown():
 
 def test_a_page_that_would_be_too_large_gives_up_rows_and_says_so(monkeypatch):
     rows = ROWS.with_columns(g=pl.format("{} " + "界" * 150, pl.col("id") % 700))
-    monkeypatch.setattr(pages, "MOST_BYTES", 1_500_000)
+    monkeypatch.setattr(pages, "MOST_BYTES", 1_400_000)
     page = pages.render(tables_of(rows, by="g"), "Title", {})
-    assert len(page) < 1_500_000
+    assert len(page) < 1_400_000
     assert b" of 700 rows." in page
 
 

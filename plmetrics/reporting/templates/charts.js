@@ -2,11 +2,15 @@
 const AXIS_WIDTH = 62;
 const FINGER_REACH = 30;
 
+// The page holds each data set packed, as `_packed` in page.py says.
+function unpacked({ fields, models, rows }) {
+  const entry = (field, value) => [field, field === "model" ? models[value] : value];
+  return rows.map((row) => Object.fromEntries(fields.map((field, place) => entry(field, row[place]))));
+}
+
 async function draw(figure) {
   const spec = JSON.parse(figure.lastElementChild.textContent);
-  for (const [name, [fields, ...rows]] of Object.entries(spec.datasets)) {
-    spec.datasets[name] = rows.map((row) => Object.fromEntries(fields.map((field, place) => [field, row[place]])));
-  }
+  for (const name in spec.datasets) spec.datasets[name] = unpacked(spec.datasets[name]);
   const size = spec.config.view;
   const room = figure.closest("section").clientWidth - AXIS_WIDTH;
   size.continuousWidth = size.discreteWidth = Math.min(size.continuousWidth, room);

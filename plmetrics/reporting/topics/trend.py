@@ -162,7 +162,8 @@ def section(tables: Tables) -> Section | None:
     by_period = rows.sort("time", maintain_order=True).partition_by("time")
     body = [_period_cells(period.to_dicts(), len(models)) for period in by_period[-_MOST_PERIODS:]]
     caption = f"{capitalised(title_of(tables.request.judged[0].name))} by period"
-    grid = Grid(caption, ["Period", "Rows", "Positives", *models], body, count=len(by_period))
+    header = ["Period", "Rows", "Positives", *models]
+    grid = Grid(caption, header, body, count=len(by_period), keeps_last=True)
     text = (
         "Each period is compared with the reference, allowing for how much the reference periods "
         "differ among themselves. A marked figure is significantly worse or better. The band is "
