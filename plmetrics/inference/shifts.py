@@ -36,21 +36,33 @@ def lasting_shifts(table: pl.DataFrame, period: str, level: float) -> pl.DataFra
     periods = table.lazy().drop_nulls("value").filter(pl.len().over("series") >= FEWEST_PERIODS)
     periods = _with_best_split(_without_incidents(_with_variances(periods, period)))
 
-    after, change = pl.col("after"), pl.col("change").first()
-    # The shift lasts if the later half of the periods since then still shows half of it.
-    recent = pl.int_range(pl.len(), 0, -1) <= (after.sum() // 2).clip(lower_bound=_WINDOW)
-    recent_change = _weighted_mean(after & recent) - _weighted_mean(~after)
+    after, change = pl.col("after"), pl.col("change")
+    periods = periods.with_columns(level_before=_weighted_mean(~after).over("series"))
+    fitted = pl.col("level_before") + pl.when(after).then(change).otherwise(0.0)
+    periods = periods.with_columns(residual=(_VALUE - fitted) * _WEIGHT.sqrt())
+
+    residual = pl.col("residual")
+    is_recent = pl.int_range(pl.len(), 0, -1) <= (after.sum() // 2).clip(lower_bound=_WINDOW)
     shifts = periods.group_by("series").agg(
         changed_at=pl.col(period).filter(after).first(),
-        change=change,
-        lasts=recent_change / change >= 0.5,
-        t=_t_statistic(),
-        freedom=pl.len() - 2.0,
+        change=change.first(),
+        recent_change=_weighted_mean(after & is_recent) - pl.col("level_before").first(),
+        change_variance=1 / _WEIGHT.filter(after).sum() + 1 / _WEIGHT.filter(~after).sum(),
+        periods=pl.len(),
+        squares=residual.pow(2).sum(),
+        neighbour_products=(residual * residual.shift()).sum(),
+        sampling_noise=(pl.col("measured") * _WEIGHT).mean(),
         # From each split to the next: how many such moves there are, and their mean angle.
         moves=pl.col("angle").count(),
         angle=pl.col("angle").mean().fill_null(0.0),
     )
-    lasting = shifts.filter("lasts", pl.col("change") != 0).collect(engine="in-memory")
+    # The shift lasts if the later half of the periods since then still shows half of it.
+    lasts = (change != 0) & (pl.col("recent_change") / change >= 0.5)
+    lasting = (
+        shifts.filter(lasts)
+        .collect(engine="in-memory")
+        .with_columns(t=_t_statistic(), freedom=pl.col("periods") - 2.0)
+    )
     significant = _p_values_of_largest(lasting) < 1 - level
     return lasting.filter(significant).select("series", "changed_at", "change")
 
@@ -121,27 +133,19 @@ def _with_best_split(periods: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _t_statistic() -> pl.Expr:
-    """The statistic of a series' best split."""
-    after, change = pl.col("after"), pl.col("change").first()
-    fitted = _weighted_mean(~after) + pl.when(after).then(change).otherwise(0.0)
-    residual = (_VALUE - fitted) * _WEIGHT.sqrt()
-    squares = residual.pow(2).sum()
+    """The statistic of a series' best split, from the sums of its weighted residuals."""
+    periods, squares = pl.col("periods"), pl.col("squares")
     # A series that is smooth by luck still has its sampling error.
-    noise = pl.max_horizontal(
-        squares / (pl.len() - 2), (pl.col("measured") * _WEIGHT).mean(), _LEAST_VARIANCE
-    )
+    noise = pl.max_horizontal(squares / (periods - 2), "sampling_noise", _LEAST_VARIANCE)
 
     # A slow wander makes neighbours alike, and multiplies the variance of a mean by
     # (1 + r) / (1 - r), where r is their correlation.
-    observed = ((residual * residual.shift()).sum() / squares).fill_nan(0.0)
-    is_clear = observed > _CLEAR_CORRELATION / pl.len().sqrt()
-    correlation = (
-        pl.when(is_clear).then(observed.clip(upper_bound=_MOST_CORRELATION)).otherwise(0.0)
-    )
+    observed = (pl.col("neighbour_products") / squares).fill_nan(0.0)
+    is_clear = observed > _CLEAR_CORRELATION / periods.sqrt()
+    capped = observed.clip(upper_bound=_MOST_CORRELATION)
+    correlation = pl.when(is_clear).then(capped).otherwise(0.0)
     inflation = (1 + correlation) / (1 - correlation)
-
-    variance = 1 / _WEIGHT.filter(after).sum() + 1 / _WEIGHT.filter(~after).sum()
-    return change / (variance * noise * inflation).sqrt()
+    return pl.col("change") / (pl.col("change_variance") * noise * inflation).sqrt()
 
 
 def _p_values_of_largest(shifts: pl.DataFrame) -> Floats:
