@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from plmetrics.counts.groups import number_groups
 from plmetrics.counts.ranges import partition_by_range
 from plmetrics.counts.routes import each_partition
 from plmetrics.execution import costs, queries
@@ -28,7 +30,9 @@ def rows_per_range(
         return None
 
     def group_sizes(chunk: pl.DataFrame) -> pl.DataFrame:
-        return compact(chunk.group_by(keys).agg(rows=pl.len().cast(pl.Int64)))
+        # With many groups, `group_by` takes several times the memory of this.
+        numbers, groups = number_groups(chunk.select(keys))
+        return compact(groups).with_columns(rows=np.bincount(numbers, minlength=groups.height))
 
     key_rows = rows.chunks if source.key_rows is None else source.key_rows(keys)
     sizes = queries.add_up(key_rows.compute(group_sizes), keys, most=runner.rows // 8 + 1)
