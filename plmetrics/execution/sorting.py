@@ -1,4 +1,4 @@
-"""Sorting and searching integers as fast as this processor allows."""
+"""Sorting integers as fast as this processor allows."""
 
 from collections.abc import Callable
 from functools import cache
@@ -82,15 +82,6 @@ def _sorted_runs(keys: Array, leading: Ints) -> list[Array]:
 
 def _ascends(values: Ints) -> bool:
     return bool((values[:-1] <= values[1:]).all())
-
-
-def reached(edges: Array, values: Array) -> Ints:
-    """How many ascending edges each value reaches: a binary search with no branch to mispredict."""
-    count = np.zeros(len(values), np.intp)
-    for bit in reversed(range(len(edges).bit_length())):
-        stride = 1 << bit
-        count += stride * (values >= edges.take(count + (stride - 1), mode="clip"))
-    return np.minimum(count, len(edges), out=count)
 
 
 def by_part(part: Ints, parts: int) -> tuple[Ints, Ints]:
