@@ -75,3 +75,10 @@ def measure(
     else:
         sums |= {"n": sums["rows"], "positives": sums["positive_rows"]}
     return Measured(block, sums, ranking)
+
+
+def plain_estimates(block: Block, metrics: Sequence[Metric]) -> tuple[pl.DataFrame, Measured]:
+    """Give a row for each group, with the metrics, `n` and `positives`, and no intervals."""
+    measured = measure(block, metrics)
+    sizes = pl.DataFrame({name: measured.sums[name] for name in ("n", "positives")})
+    return values_of(metrics, measured.sums).hstack(sizes), measured

@@ -22,14 +22,15 @@ Transform = Callable[[pl.DataFrame], pl.DataFrame]
 # Gives the rows of a chunk that are passed on, and the part that each goes to.
 Route = Callable[[pl.DataFrame], tuple[pl.DataFrame, Ints]]
 # A stored frame is written in pieces, so that writing never holds a second copy of all of it.
-_PIECE_ROWS = 1 << 17
+_PIECE_BYTES = 1 << 22
 
 
 def store(frame: pl.DataFrame, folder: Folder | None) -> Loader:
     """Put a frame aside, in `folder` or in memory, and return the way to get it back."""
     if folder is None:
         return lambda: frame
-    bounds = np.append(np.arange(0, max(frame.height, 1), _PIECE_ROWS), frame.height)
+    piece_rows = max(_PIECE_BYTES * frame.height // max(int(frame.estimated_size()), 1), 1)
+    bounds = np.append(np.arange(0, max(frame.height, 1), piece_rows), frame.height)
     spill, offsets = spills.write(folder, frame, bounds)
     return partial(_read, folder, [spill] * (len(offsets) - 1), offsets[:-1], offsets[1:])
 
