@@ -33,8 +33,9 @@ def pieces(file: File, storage: Storage, names: Sequence[str]) -> Iterator[pl.Da
     import pyarrow as pa
 
     with storage.open(file) as stream:
+        mapped = None
         if is_url(file.path):
-            mapped, contents = None, stream if stream.seekable() else stream.read()
+            contents: Any = stream if stream.seekable() else stream.read()
         else:
             contents = mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         for batch in _record_batches(contents, names):

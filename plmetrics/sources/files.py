@@ -54,7 +54,7 @@ def open_files(
     given: Sequence[str], wanted: Wanted, storage: Storage, room: Callable[[], int]
 ) -> tuple[pl.Schema, list[Scan]]:
     """The schema of the needed columns, and a scan of each file that gives it."""
-    found = list_files(given, wanted.names, storage)
+    found = list_files(given, wanted, storage)
     groups = _grouped(list(dict.fromkeys(found)), wanted, storage)
     if len(groups) > 1:
         # An empty file's schema is often a guess by its writer, and says nothing of the data.
@@ -85,7 +85,7 @@ def open_files(
 
 def column_names(given: Sequence[str], wanted: Wanted, storage: Storage) -> set[str]:
     """The columns and hive keys of the first and the last file, since one may be empty."""
-    found = list_files(given, wanted.names, storage)
+    found = list_files(given, wanted, storage)
     groups = _grouped(list({found[0], found[-1]}), wanted, storage)
     return {name for group in groups for name in (*group.form.names, *group.members[0].hive)}
 

@@ -15,7 +15,7 @@ from plmetrics.sources.wanted import Wanted
 from plmetrics.sources.widening import common_dtype, widened
 
 if TYPE_CHECKING:
-    from plmetrics.sources.source import Source
+    from plmetrics.sources.opened import Source
 
 LEFT_SUFFIX, RIGHT_SUFFIX = "_left", "_right"
 _IS_RIGHT = "plmetrics:is_right"

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from plmetrics.errors import InputError
@@ -11,8 +11,9 @@ from plmetrics.sources import lakes
 from plmetrics.sources.lakes import LakeTable
 from plmetrics.sources.paths import extension_of, format_of, split_glob
 from plmetrics.sources.storage import File, Storage, is_url, is_web, map_files
-from plmetrics.sources.text.header import SEPARATORS
+from plmetrics.sources.text.header import HEAD_LINES, SEPARATORS
 from plmetrics.sources.trees import DiskTree, StoreTree, Tree
+from plmetrics.sources.wanted import Wanted
 
 # Files that sit beside data in a folder. Anything else there must be readable.
 _NOT_DATA = (".crc", ".html", ".log", ".md", ".py", ".yaml", ".yml", "$folder$")
@@ -21,24 +22,22 @@ _PERHAPS_DATA = ("txt", "json")
 _PEEK_BYTES = 1 << 16
 
 
-def list_files(
-    paths: Sequence[str], columns: Collection[str], storage: Storage
-) -> list[File | LakeTable]:
-    """Expand each path into its files. The `columns` in use help to tell data from notes."""
+def list_files(paths: Sequence[str], wanted: Wanted, storage: Storage) -> list[File | LakeTable]:
+    """Expand each path into its files. The wanted columns help to tell data from notes."""
     if not paths or not all(paths):
         raise InputError("The path or list of paths is empty. Give at least one file.")
     checked_folders: set[str] = set()
-    return [file for path in paths for file in _expand(path, columns, storage, checked_folders)]
+    return [file for path in paths for file in _expand(path, wanted, storage, checked_folders)]
 
 
 def local_files(paths: Sequence[str]) -> list[str]:
     """The files of the paths that are on this machine."""
     local = [path for path in paths if not is_url(path.removeprefix("file://"))]
-    return [found.path for found in list_files(local, (), Storage())] if local else []
+    return [found.path for found in list_files(local, Wanted([]), Storage())] if local else []
 
 
 def _expand(
-    path: str, columns: Collection[str], storage: Storage, checked_folders: set[str]
+    path: str, wanted: Wanted, storage: Storage, checked_folders: set[str]
 ) -> Sequence[File | LakeTable]:
     root, patterns = split_glob(path)
     if is_web(root):
@@ -50,21 +49,11 @@ def _expand(
     if not patterns and (table := lakes.table_named(root, tree)) is not None:
         return [table]
 
-    is_folder = tree.is_folder(root)
-    if is_folder:
-        found = sorted(set(_matches(tree, root, patterns)))
-    else:
-        found = [root] if not patterns and (is_url(root) or os.path.lexists(root)) else []
-    # A glob such as `*.txt` names its files, and so they are data.
-    named = extension_of(patterns[-1]) if patterns else None
-    if is_folder:
-        found = [f for f in found if not f.lower().endswith(_NOT_DATA) or extension_of(f) == named]
-    files = [_looked_up(tree, file, storage) for file in found]
-    if is_folder and named not in _PERHAPS_DATA:
-        notes = [file for file in files if extension_of(file.path) in _PERHAPS_DATA]
-        has_rows = map_files(lambda file: _has_rows(file, columns, storage), notes)
-        skipped = {file for file, is_data in zip(notes, has_rows, strict=True) if not is_data}
-        files = [file for file in files if file not in skipped]
+    files = []
+    if tree.is_folder(root):
+        files = _data_files(tree, root, patterns, wanted, storage)
+    elif not patterns and (is_url(root) or os.path.lexists(root)):
+        files = [_looked_up(tree, root, storage)]
     if not files:
         storage.fail(f"No data files match {path!r}. Check the path.")
     lakes.refuse_parts(path, files, tree, storage, checked_folders)
@@ -77,6 +66,24 @@ def _expand(
             "one with a glob, or list the files."
         )
     return files if is_url(root) else _without_repeats(files, root)
+
+
+def _data_files(
+    tree: Tree, root: str, patterns: Sequence[str], wanted: Wanted, storage: Storage
+) -> list[File]:
+    # A glob such as `*.txt` names its files, and so they are data.
+    named = extension_of(patterns[-1]) if patterns else None
+    files = [
+        _looked_up(tree, path, storage)
+        for path in sorted(set(_matches(tree, root, patterns)))
+        if not path.lower().endswith(_NOT_DATA) or extension_of(path) == named
+    ]
+    if named in _PERHAPS_DATA:
+        return files
+    unsure = [file for file in files if extension_of(file.path) in _PERHAPS_DATA]
+    has_rows = map_files(lambda file: _has_rows(file, wanted, storage), unsure)
+    notes = {file for file, is_data in zip(unsure, has_rows, strict=True) if not is_data}
+    return [file for file in files if file not in notes]
 
 
 def _looked_up(tree: Tree, path: str, storage: Storage) -> File:
@@ -112,20 +119,25 @@ def _is_match(name: str, pattern: str) -> bool:
     return (not hidden or pattern[0] == name[0]) and (pattern == "*" or fnmatchcase(name, pattern))
 
 
-def _has_rows(file: File, columns: Collection[str], storage: Storage) -> bool:
+def _has_rows(file: File, wanted: Wanted, storage: Storage) -> bool:
     """Whether a text file starts like a table, and not like prose or settings."""
     with storage.reading(file.path), storage.open(file) as stream:
         text = stream.read(_PEEK_BYTES).decode(errors="replace").replace("\0", "")
-    lines = [line for line in text.lstrip("\ufeff\ufffd").splitlines() if line.strip()][:40]
-    wanted = {name.casefold() for name in columns}
+    lines = [line for line in text.lstrip("\ufeff\ufffd").splitlines() if line.strip()][:HEAD_LINES]
+    names = {name.casefold() for name in wanted.names}
+    keys = {name.casefold() for name in wanted.keys}
+
+    def is_header(fields: Iterable[str]) -> bool:
+        found = names.intersection(field.casefold() for field in fields)
+        return len(found) > 1 and not found <= keys  # A table of results has the keys too.
+
     if extension_of(file.path) == "json":
-        fields = {name.casefold() for name in re.findall(r'"([^"]*)"\s*:', text)}
         is_lines = len(lines) > 1 and all(line.startswith("{") for line in lines)
-        return is_lines or len(fields & wanted) > 1
+        return is_lines or is_header(re.findall(r'"([^"]*)"\s*:', text))
     for separator in SEPARATORS:
-        rows = [[field.strip(' "').casefold() for field in line.split(separator)] for line in lines]
-        has_header = any(len(wanted.intersection(row)) > 1 for row in rows)
-        has_numbers = any(re.fullmatch(r"[-+.,e\d]*\d", field) for row in rows for field in row)
+        rows = [[field.strip(' "') for field in line.split(separator)] for line in lines]
+        has_header = any(map(is_header, rows))
+        has_numbers = any(re.fullmatch(r"[-+.,eE\d]*\d", field) for row in rows for field in row)
         is_regular = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
         if has_header or (is_regular and has_numbers):
             return True

@@ -10,12 +10,19 @@ import polars as pl
 from plmetrics.execution import queries
 from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner
+from plmetrics.sources.opened import Source
 from plmetrics.sources.paging import paged
 from plmetrics.sources.reading import Reader, Select
-from plmetrics.sources.room import Room, are_small, long_value_bytes, sample_of, varying_columns
+from plmetrics.sources.room import (
+    Room,
+    long_value_bytes,
+    may_have_long_values,
+    sample_of,
+    size_of,
+)
 from plmetrics.sources.scans import Scan, scan_of, streamed
-from plmetrics.sources.source import Source
 from plmetrics.sources.storage import map_files
+from plmetrics.sources.wanted import Schema
 
 # Gives the chunks of a source. With a filter or a choice of columns, which goes into the scan of
 # each chunk, it gives only those rows and columns.
@@ -47,7 +54,7 @@ def load(
         return _streamed([source.needed_scans()], reader, room)
     scans = _alike_together(source.needed_scans())
     if all(scan.kind.footer for scan in scans):
-        return _in_ranges(scans, reader, room, varying=bool(varying_columns(source.schema)))
+        return _in_ranges(scans, source.schema, reader, room)
     return _streamed([[scan] for scan in scans], reader, room)
 
 
@@ -61,12 +68,15 @@ def _sliced(frame: pl.DataFrame, reader: Reader, room: Room) -> Read:
     return partial(_narrowed, Chunks([store(rows, None) for rows in slices], runner))
 
 
-def _in_ranges(scans: Sequence[Scan], reader: Reader, room: Room, *, varying: bool) -> Read:
+def _in_ranges(scans: Sequence[Scan], schema: Schema, reader: Reader, room: Room) -> Read:
     """Read files with footers, unless a row group is so large that they must be streamed."""
     total = reader.count(scans)
-    needs_sample = varying and not room.surely_holds(total)
+    needs_sample = may_have_long_values(scans, schema) and not room.surely_holds(total)
     with reader.explained(scans):
-        if not room.holds(total) or (needs_sample and not are_small(scans)):
+        # A sample holds a row group as it is on disk, so large files are first checked for those.
+        if needs_sample and room.holds(total + 4 * size_of(scans) // room.parts.row_bytes):
+            room, needs_sample = room.with_more_bytes(long_value_bytes(sample_of(scans))), False
+        if needs_sample or not room.holds(total):
             scans, room = _paged(scans, reader, room)
         if needs_sample and all(scan.kind.footer for scan in scans):
             room = room.with_more_bytes(long_value_bytes(sample_of(scans)))

@@ -16,8 +16,8 @@ _ASSUMED_BYTES = 16
 # Text is held as it was read, in its partition and as the result's keys, each made by a copy.
 _COPIES = 6
 # Longer rows are too rare to be worth a sample of data that would fit even with these.
-LONG_ROW_BYTES = 1 << 13
-_SMALL_FILE_BYTES = 1 << 22
+_LONG_ROW_BYTES = 1 << 13
+_SMALL_FILES_BYTES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Room:
 
     def surely_holds(self, rows: int) -> bool:
         """Whether so many rows can be a single chunk even if their text is long."""
-        return self.holds(rows * LONG_ROW_BYTES // self.parts.row_bytes)
+        return self.holds(rows * _LONG_ROW_BYTES // self.parts.row_bytes)
 
     def runner(self, rows: int) -> Runner:
         """The runner for so many rows."""
@@ -83,9 +83,14 @@ def varying_columns(schema: Schema) -> list[str]:
     ]
 
 
-def are_small(scans: Sequence[Scan]) -> bool:
-    """Whether files are too small to hold a row group that a sample should not touch."""
-    return all(scan.file.size <= _SMALL_FILE_BYTES for scan in scans)
+def may_have_long_values(scans: Sequence[Scan], schema: Schema) -> bool:
+    """Whether files could hold enough text to matter."""
+    return bool(varying_columns(schema)) and size_of(scans) > _SMALL_FILES_BYTES
+
+
+def size_of(scans: Sequence[Scan]) -> int:
+    """The bytes of some files."""
+    return sum(scan.file.size for scan in scans)
 
 
 def sample_of(scans: Sequence[Scan]) -> pl.DataFrame:

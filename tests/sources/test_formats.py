@@ -130,7 +130,9 @@ def test_one_large_row_group_or_batch_is_read_in_pieces(kind, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("form", ["frame", "lazy", "parquet", "csv"])
-def test_long_text_makes_chunks_shorter(form, tmp_path):
+def test_long_text_makes_chunks_shorter(form, tmp_path, monkeypatch):
+    monkeypatch.setattr("plmetrics.sources.room._SMALL_FILES_BYTES", 0)
+
     def heights(length):
         df = pl.DataFrame({"k": ["x" * length] * 3000})
         data = {"frame": df, "lazy": df.lazy()}.get(form)

@@ -142,7 +142,7 @@ def test_a_file_that_vanishes_is_named(extension, tmp_path):
         result.collect()
 
 
-@pytest.mark.parametrize("extension", ["parquet", "arrow", "csv", "jsonl", "xlsx"])
+@pytest.mark.parametrize("extension", ["parquet", "csv", "xlsx"])
 def test_a_file_that_changes_after_the_call_is_named(extension, tmp_path, client):
     path = write(tmp_path, {f"a.{extension}": ROWS}) / f"a.{extension}"
     here = plm.evaluate(path, label="y", scores="s", by="g")

@@ -84,6 +84,12 @@ def test_text_files_with_rows_are_read_and_notes_are_not(tmp_path):
     assert_same(evaluate(tmp_path / "b*.txt"), evaluate(ROWS[4:]))
 
 
+def test_a_result_beside_the_data_is_not_data(tmp_path):
+    write(tmp_path, {"a.parquet": ROWS.with_columns(k=1)})
+    evaluate(tmp_path, by=["g", "k"]).write_json(tmp_path / "metrics.json")
+    assert evaluate(tmp_path, by=["g", "k"])["n"].to_list() == [4, 4]
+
+
 @pytest.mark.parametrize(
     ("files", "given", "message"),
     [

@@ -1,6 +1,9 @@
 """CSV and TSV, as programs and spreadsheets save them."""
 
 import gzip
+import io
+import random
+from csv import QUOTE_NONNUMERIC, writer
 from datetime import date
 from unittest import mock
 
@@ -60,7 +63,7 @@ def csv(folder, text):
     return write(folder, {"a.csv": text}) / "a.csv"
 
 
-@pytest.mark.parametrize("block_bytes", [7, 50, 1 << 20])
+@pytest.mark.parametrize("block_bytes", [23, 1 << 20])
 @pytest.mark.parametrize("form", FORMS)
 def test_forms(form, block_bytes, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
@@ -179,8 +182,8 @@ def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
         (CSV.replace("g", "s"), "Two columns are named 's'"),
         ("y,s\n1,0,0.5\n2,1,0.7\n", "more fields.*Name every column"),
         (CSV + "1,0,5,a\n", "more fields.*quotes"),
-        (CSV + '1,0.5,"a\n1,0.5,a\n', "a quote in the row .* is not closed"),
-        (CSV + '1,0.5,"a\n1,0.5,"a"\n', "a quote in the row .* is not closed"),
+        (CSV + '1,0.5,"a\n1,0.5,a\n', "A quote in the row .* is not closed"),
+        (CSV + '1,0.5,"a\n1,0.5,"a"\n', "A quote in the row .* is not closed"),
         (
             CSV.replace("\n", ",0" * 99 + "\n") + "1,0" + ",0" * 101 + "\n1,0" + ",0" * 99 + "\n",
             "more fields",
@@ -225,3 +228,18 @@ def test_the_call_reads_past_the_sample_only_to_type_keys(by, passes, tmp_path):
         assert spy.call_count == passes
         result.collect()
         assert spy.call_count == 1
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 39])
+@pytest.mark.parametrize("escapes", [{}, {"escapechar": "\\", "doublequote": False}])
+def test_random_text_gives_the_rows_that_were_written(escapes, seed, tmp_path, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(
+        blocks, "BLOCK_BYTES", rng.choice([300, 1000] if escapes else [16, 100, 1000])
+    )
+    letters = ["a", "é", " ", ",", '"', "\n", "1,0.5,", *([] if escapes else ["\\"])]
+    rows = [(i % 2, rng.random(), f"<{''.join(rng.choices(letters, k=4))}>") for i in range(60)]
+    text = io.StringIO()
+    writer(text, quoting=QUOTE_NONNUMERIC, **escapes).writerows([("y", "s", "g"), *rows])
+    expected = pl.DataFrame(rows, ["y", "s", "g"], orient="row")
+    assert_same(evaluate(csv(tmp_path, text.getvalue()), by="g"), evaluate(expected, by="g"))

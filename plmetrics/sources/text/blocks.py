@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -24,14 +24,14 @@ def line_blocks(file: File, storage: Storage, size: int, skip: int = 0) -> Itera
 
             stream = CompressedInputStream(stream, codec)
         stream.read(skip)
-        rest = b""
+        unfinished: list[bytes] = []
         while len(data := stream.read(size)) == size:
             if end := (data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1):
-                yield b"".join((rest, memoryview(data)[:end]))
-                rest = b""
-            rest += data[end:]
-        if rest or data:
-            yield rest + data
+                yield b"".join([*unfinished, memoryview(data)[:end]])
+                unfinished.clear()
+            unfinished.append(data[end:])
+        if last := b"".join([*unfinished, data]):
+            yield last
 
 
 def is_row_per_line(block: bytes, rows: int, separator: str) -> bool:
@@ -40,7 +40,7 @@ def is_row_per_line(block: bytes, rows: int, separator: str) -> bool:
         return True
     breaks = np.count_nonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))
     last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
-    ends_closed = _rows_end(last_line, separator, _RFC_TEXT) == len(last_line)
+    ends_closed = _rows_end(last_line, separator) == len(last_line)
     return rows == breaks + 1 and ends_closed and not _has_escapes(block)
 
 
@@ -69,16 +69,20 @@ def leading_fields(block: bytes, separator: str, kept: int, fields: int) -> byte
     return bytes(heads[np.arange(heads.shape[1]) <= ends[:, None]])
 
 
-def whole_rows(block: bytes, separator: str) -> tuple[bytes, bytes]:
+def whole_rows(block: bytes, separator: str, *, is_last: bool = False) -> tuple[bytes, bytes]:
     """The whole rows that a block starts with, as RFC 4180 and with no empty one, and the rest."""
     rows = block
-    if _has_escapes(block):
-        # `\"` is an escaped quote, or the end of `"C:\data\"`. The right rules get further.
-        spark_end = _rows_end(block, separator, _SPARK_TEXT, strict=True)
-        if spark_end > _rows_end(block, separator, _RFC_TEXT, strict=True):
-            rows = rb"\\".join(part.replace(rb"\"", b'""') for part in block.split(rb"\\"))
-    end = _rows_end(rows, separator, _RFC_TEXT)
-    return empty_rows(separator).sub(b"", b"\n" + rows[:end]), block[end:]
+    # `\"` is an escaped quote, or the end of `"C:\data\"`. The right rules get further.
+    reach = partial(_reach, block, separator, is_last=is_last)
+    if _has_escapes(block) and reach(_SPARK_TEXT) > reach(_RFC_TEXT):
+        rows = rb"\\".join(part.replace(rb"\"", b'""') for part in block.split(rb"\\"))
+    end = _rows_end(rows, separator)
+    rows, empty = b"\n" + rows[:end], empty_rows(separator)
+    if empty.search(rows):
+        # A quoted field is matched and put back, so that the lines within it stay.
+        quoted = rb'(?<=[%b\r\n])"%b"' % (re.escape(separator.encode()), _RFC_TEXT)
+        rows = re.sub(b"(%b)|%b" % (quoted, empty.pattern), rb"\1", rows)
+    return rows, block[end:]
 
 
 @cache
@@ -91,16 +95,28 @@ def _has_escapes(block: bytes) -> bool:
     return b"\\" in block and rb"\"" in block  # The first search is far faster.
 
 
-def _rows_end(block: bytes, separator: str, quoted: bytes, *, strict: bool = False) -> int:
+def _reach(block: bytes, separator: str, text: bytes, *, is_last: bool) -> int:
+    """How far all quotes enclose such `text`. The last may close in the next block."""
+    boundary = re.escape(separator.encode()) + rb"\r\n"
+    closed = _match_end(
+        rb'(?:[^"]++|(?<![^%b])"%b"(?![^%b]))*+' % (boundary, text, boundary), block
+    )
+    is_open = not is_last and re.fullmatch(b'"' + text, block[closed:], re.DOTALL)
+    return len(block) if is_open else closed
+
+
+def _rows_end(block: bytes, separator: str) -> int:
     """Where the first row starts whose quotes do not close as they should."""
     boundary = re.escape(separator.encode()) + rb"\r\n"
     pieces = [
         rb'[^"\r\n]++',
-        rb'"%b"(?= *+(?![^%b]))' % (quoted, boundary),
+        rb'"%b"(?= *+(?![^%b]))' % (_RFC_TEXT, boundary),
+        rb'"(?:[^"\r\n]++|"")*+"',  # On one line, text after the closing quote can lose no row.
     ]
-    if not strict:
-        # Neither a quote inside a field, as in 27" wide, nor text after a closing quote on the
-        # same line can lose a row.
-        pieces += [rb'(?<=[^%b])"' % boundary, rb'"(?:[^"\r\n]++|"")*+"']
-    rows = re.match(rb"(?:(?:%b)*+(?:[\r\n]|\Z))*+" % b"|".join(pieces), block, re.DOTALL)
-    return rows.end() if rows else 0
+    inner_quote = rb'(?<=[^%b])"' % boundary  # As in 27" wide, where it is a plain character.
+    return _match_end(rb"(?:(?:%b)*+(?:[\r\n]|\Z))*+" % b"|".join([inner_quote, *pieces]), block)
+
+
+def _match_end(pattern: bytes, block: bytes) -> int:
+    match = re.match(pattern, block, re.DOTALL)
+    return match.end() if match else 0

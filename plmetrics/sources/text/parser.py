@@ -30,8 +30,7 @@ _EXACT_BELOW = 2.0**53  # From here on, Float64 skips whole numbers.
 
 class _Block(NamedTuple):
     path: str
-    starts_file: bool
-    data: bytes
+    data: bytes  # An empty block marks the end of a file.
 
 
 def decoded(column: TextColumn, reading: Reading, parsed: pa.ChunkedArray) -> pl.Series:
@@ -82,26 +81,26 @@ class Parser:
         The threads assume that a block holds whole rows, one to a line. Where that proves wrong,
         the block is parsed again here, and an unfinished row is carried over to the next one.
         """
-        storage, unfinished, previous_path = self._storage, b"", ""
-        for (path, starts_file, block), table in self._tried(files):
-            if unfinished and (starts_file or len(unfinished) > _LONGEST_ROW_BYTES):
-                break
-            if table is None or unfinished:
-                with storage.reading(path):
-                    rows, unfinished = blocks.whole_rows(unfinished + block, self._separator)
+        unfinished = b""
+        for (path, block), table in self._tried(files):
+            is_last = not block
+            if unfinished or (table is None and not is_last):
+                with self._storage.reading(path):
+                    block = unfinished + block
+                    rows, unfinished = blocks.whole_rows(block, self._separator, is_last=is_last)
                     table = self.parse_carefully(rows)
-            previous_path = path
-            yield path, table
-        if unfinished:
-            row = unfinished.splitlines()[0][:60].decode(errors="replace")
-            storage.fail(
-                f"In {previous_path!r}: a quote in the row {row!r} is not closed. Close it, and "
-                'write a quote within a value as "".'
-            )
+                    if unfinished and (is_last or len(unfinished) > _LONGEST_ROW_BYTES):
+                        row = unfinished.splitlines()[0][:60].decode(errors="replace")
+                        raise InputError(
+                            f"A quote in the row {row!r} is not closed. Close it, and write a "
+                            'quote within a value as "".'
+                        )
+            if table is not None:
+                yield path, table
 
     def _tried(self, files: Sequence[File]) -> Iterator[tuple[_Block, pa.Table | None]]:
         def try_each(task: list[_Block]) -> list[tuple[_Block, pa.Table | None]]:
-            return [(block, self._try_plain(block.data)) for block in task]
+            return [(block, self._try_plain(block.data) if block.data else None) for block in task]
 
         return chain.from_iterable(map_tasks(try_each, self._tasks(files), cores()))
 
@@ -115,8 +114,8 @@ class Parser:
 
         task, size = [], 0
         for file, file_blocks in zip(files, map_files(started, files), strict=True):
-            for index, block in enumerate(file_blocks):
-                task.append(_Block(file.path, index == 0, block))
+            for block in chain(file_blocks, [b""]):
+                task.append(_Block(file.path, block))
                 if (size := size + len(block)) > blocks.BLOCK_BYTES // 2:
                     yield task
                     task, size = [], 0
