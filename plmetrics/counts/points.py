@@ -1,7 +1,7 @@
 """The points of a block's curves: all, or some, found without building the others.
 
-Rows in memory are ranked, and only the wanted points are counted. Otherwise, or where ties make
-it small, the count table of all scores is searched.
+Rows in memory are ranked, and only the wanted points are counted, which spares building the count
+table of all scores. Beyond memory, or where ties make it small, that table is searched.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Plan
+from plmetrics.counts.blocks import Block
 from plmetrics.counts.curve import CELLS, RATES, curve_schema, cutoff_of, with_metrics
 from plmetrics.counts.points import all_points
 from plmetrics.counts.thinning import thinned_curves
@@ -26,8 +26,8 @@ from plmetrics.metrics.names import unknown_metric
 from plmetrics.tables.columns import metric_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
-from plmetrics.tables.native import native_curves
 from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
+from plmetrics.tables.point_plans import plan_points
 from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
 
@@ -36,17 +36,6 @@ if TYPE_CHECKING:
 
 MOST_THRESHOLDS = 1_000_000
 _MOST_RESAMPLED_POINTS = 5_000
-
-# The working memory of a row whose score is a point: its step, and a few copies of its point.
-CURVE_BYTES = 400
-# The same for each column of a result that is wider than usual.
-_BYTES_PER_VALUE = 50
-# A row's share of its cluster's products, and their running sums.
-_CLUSTER_BYTES = 400
-# At given thresholds, the values of all groups and models that one task may hold.
-_VALUES_PER_BLOCK = 800_000
-# The same for thinned curves, which are dearer to partition, and what one such value takes.
-_THINNED_VALUES_PER_BLOCK, _HELD_VALUE_BYTES = 4_000_000, 16
 
 FindPoints = Callable[..., Iterator[pl.DataFrame]]
 
@@ -128,6 +117,9 @@ def curves(
         columns["clusters"] = pl.Int64()
     columns |= metric_columns(job, shown, confidence)
     if native:
+        # Imported here, so that a plain call does not wait for it.
+        from plmetrics.tables.native import native_curves
+
         return native_curves(job, columns, given, max_points, further, ci=ci)
 
     points: FindPoints = all_points
@@ -136,8 +128,8 @@ def curves(
     elif max_points is not None:
         points = partial(thinned_curves, max_points=max_points)
     work = partial(_curves, find_points=points, metrics=shown, confidence=confidence)
-    plan = Plan(work, needs_sort=given is None)
-    return table_by_segment(job, columns, _sized(plan, job, len(columns), most_points, confidence))
+    plan = plan_points(work, job, len(columns), most_points, confidence, needs_sort=given is None)
+    return table_by_segment(job, columns, plan)
 
 
 def _curves(
@@ -164,28 +156,6 @@ def _curves(
             for points in part.with_columns(cutoff=cutoff).iter_slices(SPAN):
                 interrupts.check()
                 yield measured(points).drop(bands.summed).hstack(bands.bounds(points, metrics))
-
-
-def _sized(
-    plan: Plan, job: Job, width: int, most_points: int | None, confidence: Confidence | None
-) -> Plan:
-    """Say what memory a plan takes, whose result has `width` columns."""
-    row_bytes = CURVE_BYTES if plan.needs_sort else 0
-    max_groups = plan.max_groups
-    if most_points is None:
-        # Every row may be a point, and the curves of all models wait to be put in order.
-        row_bytes = max(row_bytes, _BYTES_PER_VALUE * width) * job.series
-    else:
-        values_per_group = most_points * width * job.series
-        if not plan.needs_sort:
-            max_groups = max(_VALUES_PER_BLOCK // values_per_group, 1)
-        elif _HELD_VALUE_BYTES * width * job.series > row_bytes:
-            # In small groups every row is a point, and so many would outweigh the rows.
-            max_groups = max(_THINNED_VALUES_PER_BLOCK // values_per_group, 1)
-    if confidence is not None:
-        row_bytes += _CLUSTER_BYTES if confidence.clustered else confidence.row_bytes(RATES)
-        max_groups = min(max_groups, confidence.max_groups(RATES))
-    return replace(plan, row_bytes=row_bytes, max_groups=max_groups)
 
 
 def threshold_metric(name: str, columns: Sequence[str] = ()) -> Metric:

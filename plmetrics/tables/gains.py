@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from plmetrics.counts.blocks import Block, Plan
+from plmetrics.counts.blocks import Block
+from plmetrics.counts.curve import CELLS
 from plmetrics.counts.points import Places, first_of_sections
 from plmetrics.counts.table import Columns as Totals
 from plmetrics.counts.totals import sum_rows, weighted
@@ -19,10 +20,10 @@ from plmetrics.errors import InputError, check_count
 from plmetrics.execution.arrays import Floats, Ints
 from plmetrics.inputs.values import Missing
 from plmetrics.metrics.ranking import TOLERANCE
-from plmetrics.tables.curves import CURVE_BYTES
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
+from plmetrics.tables.point_plans import plan_points
 from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
 
@@ -78,7 +79,8 @@ def gains(
     if value is not None:
         columns["value_recall"] = pl.Float64()
     work = partial(_bands, ends=ends, value_name=job.rules.value)
-    return table_by_segment(job, columns, Plan(work, needs_sort=True, row_bytes=CURVE_BYTES))
+    plan = plan_points(work, job, len(columns) + len(CELLS), most_points=len(ends))
+    return table_by_segment(job, columns, plan)
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,9 @@ class BandEnds:
         shares = [_size(text) / 100 for text in texts if text.endswith("%")]
         return cls(np.unique(counts), np.unique(shares))
 
+    def __len__(self) -> int:
+        return len(self.counts) + len(self.shares)
+
     def reached(self, selected: Floats, total: Floats) -> Ints:
         """How many ends the `selected` weight reaches. All of a group's weight reaches them all."""
         # Rounding in a sum of weights must not decide where a band ends.
@@ -112,7 +117,7 @@ class BandEnds:
         with np.errstate(invalid="ignore"):
             reached = np.searchsorted(self.shares, generous / total, side="right")
         reached += np.searchsorted(self.counts, generous, side="right")
-        reached[selected >= total] = len(self.counts) + len(self.shares)
+        reached[selected >= total] = len(self)
         reached[selected == 0] = 0
         return reached
 

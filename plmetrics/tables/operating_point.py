@@ -19,11 +19,12 @@ from plmetrics.inputs.values import Missing
 from plmetrics.metrics import Metric
 from plmetrics.metrics.ranking import TOLERANCE
 from plmetrics.sources.source import resolve
-from plmetrics.tables.curves import CURVE_BYTES, threshold_metric
+from plmetrics.tables.curves import threshold_metric
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.monotone import Movement, movement
 from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
+from plmetrics.tables.point_plans import CURVE_BYTES
 from plmetrics.tables.running import Table, table_by_segment
 from plmetrics.tables.verb import verb
 
@@ -85,9 +86,8 @@ class _Search:
     is_cost: bool
     curve: Mapping[str, pl.DataType]
     metrics: Sequence[Metric]  # Those that the two expressions read, beyond the curve's columns.
-    by_row: (
-        bool  # An expression that looks at other rows, such as a maximum, needs its whole curve.
-    )
+    # An expression that looks at other rows, such as a maximum, needs its whole curve.
+    by_row: bool
 
     @classmethod
     def asked(

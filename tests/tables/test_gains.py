@@ -60,6 +60,19 @@ def test_top_takes_counts_and_shares_in_any_order(df):
     assert table.drop("model").rows() == expected_bands(df, lambda total: [total / 2, 2, 9])
 
 
+@pytest.mark.parametrize("rows_in_memory", [50, 1000])
+def test_rows_below_the_last_band_count_in_no_band(rows_in_memory):
+    df = scored(200).rename({"a": "s"})
+    with small_parts(rows_in_memory):
+        table = gains(df, by="sex", top="25%", weight="w", value="id")
+    for band in table.iter_rows(named=True):
+        segment = df.filter(sex=band["sex"]).with_columns(amount=pl.col("id") * pl.col("w"))
+        top = segment.filter(pl.col("s") >= band["threshold"])
+        caught = top.filter(y=1)["amount"].sum() / segment.filter(y=1)["amount"].sum()
+        assert (band["n"], band["positives"]) == (top.height, top["y"].sum())
+        assert band["value_recall"] == pytest.approx(caught)
+
+
 def test_the_default_is_ten_bands_of_rows():
     df = scored(200).rename({"a": "s"})
     table = gains(df)
