@@ -17,12 +17,13 @@ def main(arguments: list[str] | None = None) -> None:
 def script() -> None:
     """Be the `plmetrics` program.
 
-    Searching the imported modules for garbage, and taking them apart at the end, would be a large
-    part of a small job.
+    Searching the imported modules for garbage, taking them apart at the end, and the idle threads
+    of NumPy's BLAS library would be a large part of a small job.
     """
     from plmetrics.execution import temporary
 
     gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         main()
     except SystemExit as end:

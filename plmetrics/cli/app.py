@@ -29,7 +29,7 @@ def run_command(arguments: Sequence[str]) -> None:
             command.name, help=command.summary, epilog=epilog, no_args_is_help=True
         )
         # The others are only listed, which spares importing their verbs.
-        register(_function_for(command) if command.name == named else lambda: None)
+        register(_function_for(command, arguments) if command.name == named else lambda: None)
     app(arguments, prog_name="plmetrics")
 
 
@@ -51,9 +51,9 @@ def _plmetrics(
     """
 
 
-def _function_for(command: Command) -> Callable[..., None]:
+def _function_for(command: Command, arguments: Sequence[str]) -> Callable[..., None]:
     """A function whose signature tells Typer the options of a command."""
-    options = command.options()
+    options = _needed_options(command, arguments)
 
     def function(paths: list[str], **typed: Any) -> None:
         given = {
@@ -71,22 +71,32 @@ def _function_for(command: Command) -> Callable[..., None]:
     return function
 
 
+def _needed_options(command: Command, arguments: Sequence[str]) -> list[Option]:
+    """The options that are typed or required. Typer takes its time over each one.
+
+    The help needs them all, and so does the hint for an option that the command lacks.
+    """
+    options = command.options()
+    typed = {argument.partition("=")[0] for argument in arguments if argument.startswith("--")}
+    if not typed or not typed <= {option.flag for option in options}:
+        return options
+    return [option for option in options if option.flag in typed or command.requires(option)]
+
+
 def _parameter_for(option: Option, command: Command) -> inspect.Parameter:
     """Describe an option to Typer, with the default and the choices that the verb has."""
-    keyword = inspect.signature(command.verb).parameters.get(option.keyword)
+    keyword = command.keywords.get(option.keyword)
     kind, default = option.kind, None if keyword is None else keyword.default
     if keyword is not None and kind is CHOICE:
         literals = (keyword.annotation, *get_args(keyword.annotation))
         kind = next(literal for literal in literals if get_origin(literal) is Literal)
-    if option.keyword == "label" and not command.needs_label:
-        default = None
-    elif option.keyword in ("label", "scores"):
+    if command.requires(option):
         default = inspect.Parameter.empty
     elif kind is bool:
         default = False
     elif kind is str and isinstance(default, float):
         default = str(default)
-    elif get_origin(kind) is list and default is not inspect.Parameter.empty:
+    elif option.keyword == "label" or get_origin(kind) is list:
         default = None
     described = typer.Option(
         option.flag, help=option.help, metavar=option.metavar, rich_help_panel=option.panel

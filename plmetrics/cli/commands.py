@@ -1,8 +1,9 @@
 """A command for each verb."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -47,21 +48,22 @@ def _deliver_findings(run: Run, verb: Verb) -> None:
     findings = run.result_of(verb, run.call.keywords).collect()
     all_clear = None
     if findings.is_empty():
-        if _had_rows_to_search(run):
+        if _had_rows_to_search(run, verb):
             all_clear = "No slice is significantly weak."
         else:
             tell("Note", "Nothing was searched: a model has too few positives, or one class.")
     run.deliver(Output(findings, run.call.out, all_clear=all_clear))
 
 
-def _had_rows_to_search(run: Run) -> bool:
+def _had_rows_to_search(run: Run, verb: Verb) -> bool:
     """Whether each model has a segment that is large enough to hold a weak slice."""
-    keywords = run.call.keywords
-    metric = keywords["metric"]
+    keywords, parameters = run.call.keywords, inspect.signature(verb).parameters
+    metric = keywords.get("metric", parameters["metric"].default)
+    min_positives = keywords.get("min_positives", parameters["min_positives"].default)
     shared = inspect.signature(plmetrics.evaluate).parameters.keys() - {"ci", "cluster"}
     plain = {name: value for name, value in keywords.items() if name in shared}
     overall = run.result_of(plmetrics.evaluate, plain | {"metrics": metric})
-    searched = pl.col(metric).is_not_null() & (pl.col("positives") >= keywords["min_positives"])
+    searched = pl.col(metric).is_not_null() & (pl.col("positives") >= min_positives)
     by_model = overall.group_by("model").agg(searched=searched.any()).collect()["searched"]
     return bool(len(by_model) and by_model.all())
 
@@ -92,9 +94,23 @@ class Command:
         verb: Verb = getattr(plmetrics, self.name.replace("-", "_"))
         return verb
 
+    @cached_property
+    def keywords(self) -> Mapping[str, inspect.Parameter]:
+        """The parameters of the verb."""
+        return inspect.signature(self.verb).parameters
+
+    def requires(self, option: Option) -> bool:
+        """Whether an option must be given."""
+        if option.keyword == "label":
+            return self.needs_label
+        keyword = self.keywords.get(option.keyword)
+        return option.keyword == "scores" or (
+            keyword is not None and keyword.default is inspect.Parameter.empty
+        )
+
     def options(self) -> list[Option]:
         """The options for the verb's keywords, and those that the command acts on itself."""
-        keywords = {*inspect.signature(self.verb).parameters, *OF_EVERY_COMMAND}
+        keywords = {*self.keywords, *OF_EVERY_COMMAND}
         keywords -= {option.keyword for option in self.special}
         return [*(option for option in OPTIONS if option.keyword in keywords), *self.special]
 
@@ -111,7 +127,12 @@ COMMANDS = [
         "--max-points 200 --out curves.parquet",
         special=[
             Option(
-                "metrics", "--metric", "NAME", "A threshold metric to add. Repeatable.", REPEATED
+                "metrics",
+                "--metric",
+                "NAME",
+                "A threshold metric to add. Repeatable.",
+                REPEATED,
+                parsing.metrics,
             )
         ],
     ),

@@ -22,7 +22,17 @@ QUOTED = r"""'[^']*'|"[^"]*\""""
 _MOMENT = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d)?)?"
 _LITERAL = re.compile(rf"(?:\b(?:date|timestamp)\s+)?'({_MOMENT})'", re.IGNORECASE)
 # Casts and the like that make a date or a time with no zone.
-_UNZONED = re.compile(r"(?i)(\bas\s+|::\s*)(date|timestamp|datetime|time)\b|\bcurrent_date\b")
+_UNZONED = re.compile(
+    r"(?i)(\bas\s+|::\s*)(date|timestamp|datetime|time)\b|\bcurrent_date\b|\bdate\s*\("
+)
+_NOW = re.compile(rf"(?P<quoted>{QUOTED})|(?i:\bnow\s*\(\s*\)|\bcurrent_timestamp\b)")
+_BARE_DATE = re.compile(
+    r"(?i)(?:[<>=]|\bin\s*\(|\bbetween)\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{4})\b"
+)
+# Such as `day >= 20250131`, where Polars would count days since 1970.
+_DATE_AS_NUMBER = re.compile(r'(?i)^\s*(\w+|"[^"]+")\s*([<>=!]+|between\b)\s*(19|20)\d{6}\b.*')
+# A day, a month or its name comes first, or the marks are not hyphens.
+_OTHER_SPELLING = r"^(\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4}|\d{4}[/.]\d\d?[/.]\d)"
 _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -40,33 +50,68 @@ def parsable(text: str) -> str:
     return re.sub(r"(?i)\bat\s+time\s+zone\s+'[^']*'", "", text)
 
 
+def without_quotes(text: str) -> str | None:
+    """The first date that has lost its quotes, as they easily are in a shell."""
+    bare = _BARE_DATE.search(re.sub(QUOTED, "", text))
+    return None if bare is None else bare[1]
+
+
 def depends_on_dtypes(text: str) -> bool:
     """Whether SQL would mean something else, or nothing, to `pl.sql_expr`."""
-    return _reads_a_clock(text) or parsable(text) != text
+    return _reads_a_clock(text) or parsable(text) != text or bool(_DATE_AS_NUMBER.search(text))
 
 
 def _reads_a_clock(text: str) -> bool:
-    return bool(_LITERAL.search(text) or _UNZONED.search(re.sub(QUOTED, "", text)))
+    code = re.sub(QUOTED, "", text)
+    return bool(_LITERAL.search(text) or _UNZONED.search(code) or _NOW.search(code))
 
 
-def expression_on(text: str, dtypes: Dtypes) -> pl.Expr:
+def expression_on(text: str, dtypes: Dtypes, now: datetime) -> pl.Expr:
     """Parse SQL for columns of known dtypes."""
-    is_parsable = parsable(text) == text
-    if is_parsable and not any(dtype.is_temporal() for dtype in dtypes.values()):
-        return pl.sql_expr(text)
+    if all(dtype.is_temporal() for dtype in dtypes.values()) and _DATE_AS_NUMBER.search(text):
+        raise InputError(f"{text!r} compares dates with a number. Write a date as '2025-01-31'.")
     if (comparison := _compared_with_literals(text, dtypes)) is not None:
         return comparison
-    typed = _LITERAL.sub(_typed_literal, text)
-    if is_parsable and not any(map(_zone_of, dtypes.values())):
+    is_zoned = any(map(_zone_of, dtypes.values()))
+    text = _with_date_casts(text, dtypes)
+    if is_zoned:
+        text = _NOW.sub(lambda found: found["quoted"] or f"'{now.isoformat()}'", text)
+    typed = _with_typed_literals(text, dtypes)
+    if parsable(text) == text and not is_zoned:
         return pl.sql_expr(typed)
 
     has_offset = {_moment(moment).tzinfo is not None for moment in _LITERAL.findall(text)}
     if len(has_offset) > 1:
         raise InputError(f"{text!r} has times with and without an offset. Use one kind.")
     select = partial(_select, typed, in_utc=True in has_offset)
-    dtype = select([pl.Series(name, dtype=dtype) for name, dtype in dtypes.items()]).dtype
+    dtype = select(pl.DataFrame(schema=dtypes).get_columns()).dtype
     by_row = pl.sql_expr(parsable(typed)).meta.is_row_separable(schema=pl.Schema(dtypes))
     return pl.map_batches([column(name) for name in dtypes], select, dtype, is_elementwise=by_row)
+
+
+def _with_date_casts(text: str, dtypes: Dtypes) -> str:
+    """Let `DATE(name)` take a time, as it does in other SQL. In Polars it takes only text."""
+    for name, dtype in dtypes.items():
+        if dtype.is_temporal():
+            call = rf'\b(?i:date)\s*\(\s*("?{re.escape(name)}"?)\s*\)'
+            text = re.sub(call, r"CAST(\1 AS DATE)", text)
+    return text
+
+
+def _with_typed_literals(text: str, dtypes: Dtypes) -> str:
+    """Mark `'2025-01-31'` as a date, unless the SQL compares it with text."""
+
+    def computes(sql: str) -> bool:
+        try:
+            _select(sql, pl.DataFrame(schema=dtypes).get_columns(), in_utc=False)
+        except pl.exceptions.PolarsError:
+            return False
+        return True
+
+    typed = _LITERAL.sub(_typed_literal, text)
+    if any(dtype.is_temporal() for dtype in dtypes.values()) and computes(typed):
+        return typed
+    return text if computes(text) else typed
 
 
 def _compared_with_literals(text: str, dtypes: Dtypes) -> pl.Expr | None:
@@ -84,9 +129,33 @@ def _compared_with_literals(text: str, dtypes: Dtypes) -> pl.Expr | None:
     else:
         return None
     ((name, dtype),) = dtypes.items()
-    values = (_as_value_of(moment, dtype) for moment in moments)
+    if dtype.is_temporal():
+        values = [_as_value_of(moment, dtype) for moment in moments]
+    elif dtype == pl.String:
+        values = [pl.lit(moment) for moment in moments]
+    else:
+        return None
     tests = (_OPERATORS[sign](column(name), x) for sign, x in zip(signs, values, strict=True))
-    return reduce(join, tests)
+    comparison = reduce(join, tests)
+    return comparison if dtype.is_temporal() else _if_in_iso_order(comparison, name)
+
+
+def _if_in_iso_order(comparison: pl.Expr, name: str) -> pl.Expr:
+    """Refuse text such as `29/03/2025`, which does not sort as its dates do."""
+
+    def checked(texts: pl.Series) -> pl.Series:
+        if len(spelt := texts.filter(texts.str.contains(_OTHER_SPELLING))):
+            raise InputError(
+                f"The column {name!r} has dates as text, such as {spelt[0]!r}. Give their format "
+                f"in the SQL: DATE({name}, '%d/%m/%Y')."
+            )
+        return texts.is_not_null()
+
+    # Row groups can still be skipped, but not those whose text does not start with a year.
+    lacks_a_year = ~column(name).is_between(pl.lit("1900"), pl.lit("2100"))
+    is_checked = column(name).map_batches(checked, pl.Boolean, is_elementwise=True)
+    # Unlike a second condition, the equality makes Polars check the rows that fail the first.
+    return (comparison | lacks_a_year) & (comparison == is_checked)
 
 
 def _moment(text: str) -> datetime:

@@ -17,7 +17,8 @@ class Gate:
     """Watches the batches of a table, and keeps the first rows that fail a condition.
 
     A condition such as `fp <= 10` is true of no data at all. So a gate also fails if a model has
-    no rows, or if a column that it reads has no value in the whole table.
+    no rows, or if a column that it reads has no value in the whole table. The comparison of a
+    reference with itself is no value.
     """
 
     def __init__(self, text: str, condition: pl.Expr, schema: pl.Schema) -> None:
@@ -34,6 +35,8 @@ class Gate:
         if "verdict" in schema and (shifts := _SHIFT_COLUMNS.intersection(reads)):
             self._never_valued = (self._never_valued - shifts) | {"verdict"}
         self._has_data: dict[str, bool] = {}
+        # Without labels no verdict marks the reference, but a single period can only be it.
+        self._periods: set[object] | None = set() if "psi" in reads else None
 
     def _passing(self, batch: pl.DataFrame) -> pl.Series:
         try:
@@ -47,7 +50,9 @@ class Gate:
         """Judge some rows. A null fails."""
         self._rows += batch.height
         self.failing.add(batch.filter(~self._passing(batch).fill_null(value=False)))
-        self._never_valued = {name for name in self._never_valued if not _has_value(batch[name])}
+        self._never_valued = {name for name in self._never_valued if not _has_value(batch, name)}
+        if self._periods is not None:
+            self._periods.update(map(str, batch["period"].unique().head(2)))
         by_model = batch.with_columns(has_data=_has_data(batch.columns)).group_by(
             pl.col("model").cast(pl.String)
         )
@@ -65,7 +70,9 @@ class Gate:
         elif without_data:
             fault = f"for lack of data on {listing(without_data)}"
         elif self._never_valued:
-            fault = f"for lack of any value of {listing(sorted(self._never_valued))}"
+            fault = f"for lack of any value of {listing(sorted(self._never_valued))} to judge"
+        elif self._periods is not None and len(self._periods) == 1:
+            fault = "for lack of a second period"
         else:
             return None
         return f"Gate failed {fault}: {self._text}"
@@ -76,11 +83,15 @@ def _allows_null(text: str, name: str) -> bool:
     return re.search(rf'(?i)\b{re.escape(name)}"?\s+is\s+null\b', text) is not None
 
 
-def _has_value(column: pl.Series) -> bool:
-    if column.name == "verdict":
-        # A period of the reference has been compared with nothing.
-        return bool((column.cast(pl.String) != "reference").any())
-    return column.null_count() < len(column)
+def _has_value(batch: pl.DataFrame, name: str) -> bool:
+    """Whether a column has a value, other than that of a reference against itself."""
+    has_value = batch[name].is_not_null()
+    if name in ("verdict", "psi"):
+        has_value &= batch["verdict"].cast(pl.String).ne_missing("reference")
+    elif "is_reference" in batch.columns and re.search(r"_(difference|ratio)(_|$)", name):
+        flag = "is_impact_reference" if name.startswith("impact_ratio") else "is_reference"
+        has_value &= batch[flag].ne_missing(other=True)
+    return bool(has_value.any())
 
 
 def _has_data(columns: Sequence[str]) -> pl.Expr:

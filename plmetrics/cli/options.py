@@ -35,7 +35,8 @@ def _panel(title: str, *options: Option) -> list[Option]:
 
 # fmt: off
 _OF_THE_JOB = [
-    Option("metrics", "--metric", "NAME", "Such as roc_auc or f_beta:2. Repeatable.", REPEATED),
+    Option("metrics", "--metric", "NAME", "Such as roc_auc or f_beta:2. Repeatable.",
+           REPEATED, parsing.metrics),
     Option("threshold", "--threshold", "NUMBER",
            "Select the rows that reach this score. MODEL=NUMBER gives one for each model.",
            REPEATED, parsing.threshold),

@@ -36,6 +36,7 @@ def column(text: str, context: Context) -> Column:
     except InputError:
         if is_words:
             return text
+        _check_single(text, context)
         raise
     reads = outline.meta.root_names()
     if is_words and reads and not context.columns_among(reads):
@@ -49,6 +50,19 @@ def column(text: str, context: Context) -> Column:
 def columns(texts: Sequence[str], context: Context) -> list[Column]:
     """A column for each use of an option."""
     return [column(text, context) for text in texts]
+
+
+def metrics(texts: Sequence[str], context: Context) -> Sequence[str]:
+    """A metric's name for each use of an option."""
+    for text in texts:
+        _check_single(text, context)
+    return texts
+
+
+def _check_single(text: str, context: Context) -> None:
+    if re.fullmatch(r"[\w.:%]+(,\s*[A-Za-z_][\w.:%]*)+", text):
+        repeated = " ".join(f"{context.flag} {name.strip()}" for name in text.split(","))
+        raise InputError(f"{context.flag} takes one name at a time. Write {repeated}.")
 
 
 def groupings(texts: Sequence[str], context: Context) -> list[list[Column]]:
@@ -111,6 +125,8 @@ def numbers(texts: Sequence[str], context: Context) -> list[float]:
 
 def threshold(texts: Sequence[str], context: Context) -> float | dict[str, float]:
     """One number, or `model=number` for each model."""
+    if Path(texts[0]).suffix[1:].isalpha():
+        raise InputError(f"{context.flag} takes numbers. Give a table with --threshold-file.")
     split = [text.rpartition("=") for text in texts]
     if all(model for model, _, _ in split):
         return {model: number(value, context) for model, _, value in split}

@@ -43,6 +43,8 @@ class Run(ExitStack):
         self._conditions = {text: sql.expression("--require", text) for text in call.require}
         self._progress = self.enter_context(ExitStack())
         self._client: Any = None
+        if isinstance(call.keywords.get("threshold"), str | Path):
+            self.enter_context(_errors_naming_the_threshold_file())
 
     def check_outputs(self, *more: str | None) -> None:
         """Refuse outputs for tables that cannot be written, before any work is done."""
@@ -125,6 +127,15 @@ def _watched(
         for gate in gates:
             gate.watch(batch)
         yield batch
+
+
+@contextmanager
+def _errors_naming_the_threshold_file() -> Iterator[None]:
+    """The keyword `threshold` has two options, and messages would name the other."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace("`threshold`", "--threshold-file")) from None
 
 
 @contextmanager

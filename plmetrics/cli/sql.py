@@ -2,6 +2,7 @@
 
 import operator
 import re
+from datetime import UTC, datetime
 from functools import reduce
 
 import polars as pl
@@ -44,6 +45,11 @@ def condition(flag: str, text: str) -> pl.Expr:
 
 def outline(flag: str, text: str) -> pl.Expr:
     """Parse SQL far enough to know the columns that it reads, and the name that it gives."""
+    if bare := dates.without_quotes(text):
+        raise InputError(
+            f"{flag} has {bare} with no quotes, which SQL reads as arithmetic. Put a date in "
+            """single quotes, and the whole option in double ones: "day >= '2025-01-31'"."""
+        )
     try:
         return pl.sql_expr(dates.parsable(text))
     except pl.exceptions.PolarsError as error:
@@ -59,9 +65,10 @@ def expression(flag: str, text: str) -> pl.Expr:
     names = list(dict.fromkeys(plain.meta.root_names()))
     if not names or not dates.depends_on_dtypes(text):
         return plain
+    now = datetime.now(UTC)
 
     def settled(inputs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
         dtypes = {name: dtype for name, (_, dtype) in zip(names, inputs, strict=True)}
-        return dates.expression_on(text, dtypes)
+        return dates.expression_on(text, dtypes, now)
 
     return pl.pipe_with_dtype([column(name) for name in names], settled)

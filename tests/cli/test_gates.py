@@ -36,6 +36,18 @@ IN = "in.parquet --label y --score a --score c"
         ),
         ("monitor --time k --every none --filter 'k = 1' --require \"verdict <> 'worse'\"", 1),
         ("monitor --time k --every none --filter 'y = 0' --require 'changed_at IS NULL'", 1),
+        ("monitor --time k --every none --require 'psi < 9'", 0),
+        ("monitor --time k --every none --reference 'k < 9' --require 'psi < 9'", 1),
+        (
+            "fairness --sensitive g --filter \"g = 'north'\" --threshold .5 "
+            "--require 'recall_ratio > 0.8'",
+            1,
+        ),
+        (
+            "fairness --sensitive g --filter \"g = 'north'\" --threshold .5 --favorable selected "
+            "--require 'impact_ratio > 0.8'",
+            1,
+        ),
         ("weak-slices --feature sex --require 'value > 0.7'", 0),
         ("weak-slices --feature sex --filter 'y = 0' --require 'value > 0.7'", 1),
         ("compare --require \"verdict <> 'worse'\"", 1),
@@ -49,6 +61,12 @@ def test_the_exit_code_says_whether_every_row_passes(run, tmp_path, line, code):
     assert (outcome.code, outcome.out) == (code, "")
     assert ("Gate failed" in outcome.err) == bool(code)
     assert (tmp_path / "out.json").exists()
+
+
+@pytest.mark.parametrize(("periods", "code"), [("k = 0", 1), ("k < 2", 0)])
+def test_drift_with_no_labels_needs_a_second_period(run, periods, code):
+    line = "monitor in.parquet --score a --time k --every none --require 'psi < 9'"
+    assert run(f"{line} --filter '{periods}'").code == code
 
 
 def test_the_failing_rows_are_listed_and_the_output_is_whole(run):

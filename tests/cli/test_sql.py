@@ -1,6 +1,6 @@
 """SQL for the roles of columns, and dates in it."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -48,7 +48,10 @@ def test_dates_are_read_on_the_clock_of_their_column(text, rows):
     assert TIMES.filter(sql.condition("--filter", text))["row"].to_list() == rows
 
 
-@pytest.mark.parametrize("text", ["day > '2025-02-30'", "naive > '2025-03-30T00:00Z'"])
+@pytest.mark.parametrize(
+    "text",
+    ["day > '2025-02-30'", "naive > '2025-03-30T00:00Z'", "day > 2025-03-30", "berlin > 20250330"],
+)
 def test_a_date_that_means_nothing_is_refused(run, text):
     TIMES.with_columns(y=1).write_parquet("in.parquet")
     outcome = run(f'evaluate in.parquet --label y --score row --filter "{text}"')
@@ -80,6 +83,7 @@ def test_a_filter_reads_dates_as_a_text_file_spells_them(run):
     assert run(line).table["n"].item() == 5
     rows.with_columns(day=pl.lit("02/04/2025")).write_csv("in.csv")
     assert run(line).code == 2
+    assert run(line.replace("day", "DATE(day, '%d/%m/%Y')")).table["n"].item() == 8
 
 
 def test_dates_in_sql_are_read_on_dask_too(run, client):
@@ -114,3 +118,40 @@ def test_a_role_is_a_name_if_there_is_one_and_otherwise_sql(run):
         slices=["g,k", ["sex", pl.col("g").is_in(["east", "west"]).alias("side")]],
     )
     assert_same(table, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("DATE(berlin) = '2025-03-30'", [1, 2]),
+        ("date(naive) = day and DATE(text) >= '2025-03-30'", [1, 2]),
+        ("DATE(text, '%Y-%m-%d') < '2025-03-30'", [0]),
+        ("STRFTIME(berlin, '%F') = '2025-03-30'", [1, 2]),
+        ("text < '2025-03-30'", [0]),
+        ("text in ('2025-03-30', '2025-03-31')", [1, 2]),
+        ("berlin > NOW() - INTERVAL '1 day'", []),
+        ("berlin < CURRENT_TIMESTAMP", [0, 1, 2]),
+        ("row < 20250330", [0, 1, 2]),
+    ],
+)
+def test_a_literal_is_a_date_or_text_as_its_sql_needs(text, rows):
+    assert TIMES.filter(sql.condition("--filter", text))["row"].to_list() == rows
+
+
+def test_now_is_the_same_instant_in_every_zone():
+    recent = datetime.now(UTC) - timedelta(hours=1)
+    times = pl.DataFrame({"t": [recent - timedelta(hours=2), recent]})
+    for zone in ("Asia/Tokyo", "America/Denver"):
+        zoned = times.with_columns(pl.col("t").dt.convert_time_zone(zone))
+        assert zoned.filter(sql.condition("--filter", "t > NOW() - INTERVAL '2 hours'")).height == 1
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m-%d-%y", "%Y/%m/%d", "%b %d, %Y"])
+@pytest.mark.parametrize("sign", ["<", ">=", "="])
+def test_text_that_does_not_sort_as_its_dates_needs_its_format(run, spelling, sign):
+    TIMES.with_columns(y=1, text=pl.col("day").dt.to_string(spelling)).write_parquet("in.parquet")
+    line = "evaluate in.parquet --label y --score row --out - --filter"
+    refused = run(f"""{line} "text {sign} '2025-03-30'" """)
+    assert (refused.code, "DATE(text, " in refused.err) == (2, True)
+    table = run(f"""{line} "DATE(text, '{spelling}') {sign} '2025-03-30'" """).table
+    assert table["n"].item() == (1 if sign == "<" else 2)
