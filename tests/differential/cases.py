@@ -41,7 +41,9 @@ class Case:
         self.by = ["key", "other"][: rng.choice([0, 1, 1, 1, 2])]
         self.key_dtypes = [_in_turn(dtypes.KEYS, seed), str(rng.choice(list(dtypes.KEYS)))]
         for name, dtype in zip(self.by, self.key_dtypes, strict=False):
-            self._add_key(name, dtypes.KEYS[dtype], has_null=rng.random() < 0.5)
+            # Every segment costs time beyond memory, so a second key has few values.
+            levels = dtypes.KEYS[dtype] if name == "key" else dtypes.KEYS[dtype].head(2)
+            self._add_key(name, levels, has_null=rng.random() < 0.5)
         self._add_key("site", pl.Series(["x", "y", "z"]), has_null=False)
         self._add_key("day", pl.Series(range(DAYS)).cast(pl.Date), has_null=False)
         self.columns["customer"] = pl.format(
