@@ -110,6 +110,15 @@ def test_a_slice_with_no_true_positive_by_chance_is_no_finding():
     assert slice_search.false_findings(scenario, 2, seed=0) == 0
 
 
+@pytest.mark.parametrize("metric", ["precision_at_top:10", "ndcg:10", "lift_at_top:100"])
+def test_the_top_rows_of_a_slice_are_not_weak_for_being_fewer(metric):
+    assert search(Scenario().draw(np.random.default_rng(0)), metric=metric).is_empty()
+
+
+def test_a_weak_slice_is_found_by_its_top_rows():
+    assert search(drawn(), metric="precision_at_top:100")["condition"].to_list() == [CONDITION]
+
+
 def test_repeated_rows_are_no_evidence_once_their_cluster_is_named():
     repeated = pl.concat([drawn(weak=None)] * 12)
     assert not search(repeated).is_empty()

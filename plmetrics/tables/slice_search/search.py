@@ -24,7 +24,13 @@ from plmetrics.tables.slice_search.groupings import (
 )
 from plmetrics.tables.slice_search.histograms import with_outcomes
 from plmetrics.tables.slice_search.screening import Screen
-from plmetrics.tables.slice_search.significance import Measurement, measure_exactly, z_statistic
+from plmetrics.tables.slice_search.significance import (
+    Measurement,
+    at_depth_of_slice,
+    is_worse,
+    measure_exactly,
+    z_statistic,
+)
 from plmetrics.tables.slice_search.sql import SqlColumn
 from plmetrics.tables.slice_search.suspects import SuspectQueue
 
@@ -103,14 +109,19 @@ def _confirmed(
     block: Block, request: Request, overall: Measurement, suspects: SuspectQueue, critical_z: float
 ) -> Iterator[Finding]:
     """Measure suspects until `top` are found weak, or the rest have no chance."""
-    measured_columns = pl.exclude("outcome", *request.columns)
+    metric, measured_columns = request.metric, pl.exclude("outcome", *request.columns)
 
     def test(rows: Block, inside: pl.Expr) -> tuple[Measurement, float]:
         part = rows.map(
             lambda chunk: chunk.lazy().filter(inside).select(measured_columns).collect()
         )
-        measurement = measure_exactly(part, request.metric, request.confidence)
-        return measurement, z_statistic(request.metric, measurement, overall)
+        measurement = measure_exactly(part, metric, request.confidence)
+        if not is_worse(metric, measurement.value, overall.value):
+            return measurement, 0.0
+        standard = overall
+        if deeper := at_depth_of_slice(metric, measurement.weight / overall.weight):
+            standard = measure_exactly(block, deeper, request.confidence)
+        return measurement, z_statistic(metric, measurement, standard)
 
     found = cleared = 0
     z_per_score = 0.0  # The most that a score has proved to be worth.

@@ -19,10 +19,12 @@ from plmetrics.inference import student
 from plmetrics.inference.estimates import estimate_in_full
 from plmetrics.inference.settings import SUFFIXES, Confidence
 from plmetrics.metrics import Metric
-from plmetrics.metrics.definition import RowTerm, terms_of
+from plmetrics.metrics.definition import RowTerm, parse_metric, terms_of
+from plmetrics.metrics.top import MOST_DISCOUNTED_PLACES
 
 # A value is kept this far inside the metric's range, since a logarithm is taken.
 _INSIDE = 1e-12
+_OF_TOP_ROWS = ("precision_at_top", "recall_at_top", "lift_at_top", "ndcg")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Measurement:
     trials: float  # A rate over so many independent trials would be as precise.
     units: float  # The effective number of rows or clusters that the value rests on.
     freedom: float  # The degrees of freedom of its variance.
+    weight: float  # Of all its rows.
 
 
 def measure_exactly(block: Block, metric: Metric, confidence: Confidence) -> Measurement:
@@ -57,7 +60,9 @@ def measure_exactly(block: Block, metric: Metric, confidence: Confidence) -> Mea
     # How much rows of one cluster repeat each other is known only as well as the clusters tell.
     freedom = units - 1 if confidence.clustered else student.NORMAL
     trials = float(np.fmin(by_se, by_interval))
-    return Measurement(sizes, value, se, lower, upper, trials, units, freedom)
+    sums = estimates.sample.measured.sums
+    weight = (sums["P"] + sums["N"]).item()
+    return Measurement(sizes, value, se, lower, upper, trials, units, freedom, weight)
 
 
 def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> float:
@@ -67,7 +72,8 @@ def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> floa
     positives. So it is credited with no more than its share of the trials that all rows have.
     The overall value is taken as known, which is cautious, since it moves with the slice.
     """
-    if not is_worse(metric, part.value, overall.value) or not 0 < part.trials < math.inf:
+    expected = _short_of_perfect(metric, overall)
+    if not is_worse(metric, part.value, expected) or not 0 < part.trials < math.inf:
         return 0.0
     bins = sum(term.bins or 0 for term in terms_of([metric], RowTerm))
     if bins:
@@ -78,8 +84,36 @@ def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> floa
         squared = max(((part.value - overall.value) / noise) ** 2 - 2 * math.log(2) * bins, 0.0)
     else:
         trials = np.fmin(part.trials, overall.trials * min(part.units / overall.units, 1.0))
-        squared = float(trials * deviance(metric, part.value, overall.value))
+        squared = float(trials * deviance(metric, part.value, expected))
     return float(student.normal_deviate(np.sqrt(squared), np.array(part.freedom)))
+
+
+def _short_of_perfect(metric: Metric, overall: Measurement) -> float:
+    """The overall value, with at least one miss in its trials.
+
+    A metric of the top rows can be perfect overall by luck. Any miss in a slice would then look
+    impossible by chance.
+    """
+    low, high = metric.definition.bounds
+    one_miss = 1 / overall.trials if overall.trials > 1 else 0.0
+    if metric.definition.better == "lower":
+        return max(overall.value, low + one_miss)
+    return overall.value if high is None else min(overall.value, high - one_miss)
+
+
+def at_depth_of_slice(metric: Metric, share: float) -> Metric | None:
+    """For a metric of the top k rows, the one that reaches as deep in all rows as k in a slice.
+
+    The top 10 of a random tenth of the rows is like the top 100 of all, so it is worse than their
+    top 10 even where nothing is weak.
+    """
+    name, _, argument = metric.name.partition(":")
+    if metric.definition.name not in _OF_TOP_ROWS or argument.endswith("%") or not share > 0:
+        return None
+    places = round(float(argument) / share)
+    if metric.definition.name == "ndcg":
+        places = min(places, MOST_DISCOUNTED_PLACES)
+    return parse_metric(f"{name}:{places}")
 
 
 def p_value(z: float) -> float:
