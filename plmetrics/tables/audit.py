@@ -13,6 +13,7 @@ from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence
 from plmetrics.metrics import Metric
 from plmetrics.tables import subgroup_auc
+from plmetrics.tables.columns import count_clusters
 from plmetrics.tables.disparities import Disparity, suffixes_for, with_disparities
 from plmetrics.tables.models import numbered
 from plmetrics.tables.planning import plan_for
@@ -44,6 +45,7 @@ class Audit:
     disparities: list[Disparity]
     named: Mapping[str, Any]  # The values that `reference` gives, by key.
     confidence: Confidence | None
+    has_clusters: bool
 
     @property
     def row_bytes(self) -> int:
@@ -68,10 +70,14 @@ class Audit:
 
     @property
     def _plan(self) -> Plan:
-        def work(block: Block) -> Iterator[pl.DataFrame]:
-            yield numbered(estimate(block, self.metrics, self.confidence, self.plain)[0])
+        counts_clusters = self.has_clusters and self.confidence is None
 
-        return plan_for(work, self.metrics, self.confidence)
+        def work(block: Block) -> Iterator[pl.DataFrame]:
+            table = numbered(estimate(block, self.metrics, self.confidence, self.plain)[0])
+            yield table.with_columns(clusters=count_clusters(block)) if counts_clusters else table
+
+        plan = plan_for(work, self.metrics, self.confidence)
+        return replace(plan, measures=()) if counts_clusters else plan
 
     def tables(self, rows: Rows) -> Iterator[pl.DataFrame]:
         """The table of each slice. One that is too large for memory comes in pieces."""

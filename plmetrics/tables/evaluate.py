@@ -13,9 +13,8 @@ from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inputs.values import Missing, Threshold
 from plmetrics.metrics import Metric, parse_metrics
 from plmetrics.metrics.definition import default_metrics
-from plmetrics.tables.averages import averager_for
-from plmetrics.tables.averages.base import count_clusters
-from plmetrics.tables.columns import metric_columns, size_columns
+from plmetrics.tables.averages import KeyAverager, averager_for
+from plmetrics.tables.columns import count_clusters, metric_columns, size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.models import numbered
@@ -92,8 +91,7 @@ def evaluate(
     job.require(wanted, threshold, intervals=confidence is not None)
     averager = averager_for(job, average, average_over)
 
-    # Intervals count the clusters as they go. With none, that takes a pass over the rows.
-    counts_clusters = cluster is not None and confidence is None and not native
+    counts_clusters = cluster is not None and confidence is None
 
     def plan(metrics: list[Metric]) -> Plan:
         def work(block: Block) -> Iterator[pl.DataFrame]:
@@ -111,19 +109,21 @@ def evaluate(
             return plan(wanted)
         return plan([metric for metric in wanted if columns_of([metric]).keys() & names])
 
-    columns = size_columns(job)
-    if counts_clusters:
-        columns["clusters"] = pl.Int64()
-    columns |= averager.columns | {"prevalence": pl.Float64()} | columns_of(wanted)
+    columns = (
+        size_columns(job) | averager.columns | {"prevalence": pl.Float64()} | columns_of(wanted)
+    )
     if native:
         # Imported here, so that a plain call does not wait for it.
         from plmetrics.tables.native import native_evaluate
 
-        unsupported = {"ci": ci, "average": average, "average_over": average_over}
+        unsupported = {
+            "ci": ci,
+            "cluster": cluster,
+            "average": average,
+            "average_over": average_over,
+        }
         return native_evaluate(job, wanted, columns, **unsupported)
-    if not averager.spans_segments:
-        return table_by_segment(job, columns, plan(wanted), narrowed)
-    produce = partial(
-        averager.estimates_of, plan=plan(wanted), metrics=wanted, confidence=confidence
-    )
-    return table_of(job, columns, produce, row_bytes=plan(wanted).row_bytes)
+    if isinstance(averager, KeyAverager):
+        produce = partial(averager.estimates_of, metrics=wanted, confidence=confidence)
+        return table_of(job, columns, produce, row_bytes=averager.row_bytes(wanted, confidence))
+    return table_by_segment(job, columns, plan(wanted), narrowed)

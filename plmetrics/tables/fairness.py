@@ -118,7 +118,7 @@ def fairness(
     job = Job(replace(Options.among(locals()), slices=slices), label_optional=True)
     job.require([*wanted, *plain], threshold, intervals=confidence is not None)
     named = named_references(job, reference or {})
-    audit = Audit(wanted, plain, areas, disparities, named, confidence)
+    audit = Audit(wanted, plain, areas, disparities, named, confidence, cluster is not None)
 
     suffixes = suffixes_for(confidence)
     columns = size_columns(job) | {metric.name: pl.Float64() for metric in plain}

@@ -62,6 +62,9 @@ def _read(given: Any, keys: list[str], storage_options: Mapping[str, Any] | None
         table = source.query().select(columns).collect()
     except READ_ERRORS as error:
         source.storage.fail(f"Cannot read `threshold`: {reason_of(error)}. Correct the table.")
+    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() == ".csv":
+        # `--out` puts an apostrophe before text that a spreadsheet would run as a formula.
+        table = table.with_columns(pl.col(pl.String).str.replace(r"^'(\s*[=+@-])", "$1"))
     threshold = table["threshold"]
     if not (threshold.dtype.is_numeric() or threshold.dtype == pl.Null):
         raise InputError(f"`threshold` has the values {listing(threshold.head(7))}. Use numbers.")

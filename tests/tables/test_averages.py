@@ -126,6 +126,24 @@ def test_groups_are_the_units_of_students_interval_and_test():
     assert test["groups"].item() - test["groups_excluded"].item() == len(a)
 
 
+def test_metrics_of_any_range_are_compared_together():
+    metrics = ["roc_auc", "log_loss", "lift", "tp"]
+    run = partial(plm.compare, USERS, "y", ["a", "b"], by="user", average_over="user", adjust=None)
+    assert_same(run(metrics=metrics), pl.concat(run(metrics=name) for name in metrics))
+
+
+def test_equal_models_seldom_differ_on_rare_classes():
+    rng, samples, rows = np.random.default_rng(0), 600, 150
+    shares = 0.6 ** np.arange(8)
+    y = rng.choice(8, samples * rows, p=shares / shares.sum())
+    shared = 1.5 * np.eye(8)[y] + 0.7 * rng.normal(size=(len(y), 8))
+    models = {name: shared + 0.7 * rng.normal(size=shared.shape) for name in "ab"}
+    data = {"y": y, "sample": np.arange(len(y)) // rows, **models}
+    options = {"classes": True, "average": "macro", "metrics": "recall", "adjust": None}
+    tests = plm.compare(data, "y", ["a", "b"], by="sample", **options)
+    assert 0.01 < (tests["verdict"] != "inconclusive").mean() <= 0.065
+
+
 @pytest.mark.parametrize("verb", [plm.evaluate, plm.compare])
 def test_pooled_groups_are_clusters(verb):
     run = partial(verb, USERS, "y", ["a", "b"], ci=0.9)
@@ -147,9 +165,40 @@ def test_key_averages_are_the_same_on_every_route(average, verb):
         assert_same(run(long, scores="value", by=["model", "user"], **paired), right, 1e-10)
 
 
+@pytest.mark.parametrize("average", ["macro", "micro"])
+@pytest.mark.parametrize("verb", [plm.evaluate, plm.compare])
+def test_clusters_within_the_groups_change_nothing(verb, average):
+    options = {"by": ["user", "sex"], "average_over": "user", "average": average, "ci": 0.9}
+    run = partial(verb, USERS, "y", ["a", "b"], **options)
+    table = run(cluster="user")
+    assert_same(table.drop("clusters"), run())
+    assert table["clusters"].to_list() == table["groups"].to_list()
+
+
+@pytest.mark.parametrize("average", ["macro", "micro"])
+@pytest.mark.parametrize("verb", [plm.evaluate, plm.compare])
+def test_groups_that_repeat_the_same_clusters_are_no_more_evidence(verb, average):
+    once = scored(300)
+    daily = once.join(pl.DataFrame({"day": range(5)}), how="cross")
+    run = partial(verb, label="y", scores=["a", "b"], metrics="roc_auc", ci=0.9)
+    options = {"by": "day", "average_over": "day", "average": average, "cluster": "id"}
+    table = run(daily, **options)
+    assert table["clusters", "groups"].row(0) == (300, 5)
+    se = "se" if verb is plm.compare else "roc_auc_se"
+    np.testing.assert_allclose(table[se], run(once)[se], rtol=0.3)
+    if verb is plm.evaluate:
+        assert run(daily, **options, ci=None)["clusters"].to_list() == [300, 300]
+        with small_parts(1400):
+            assert_same(run(daily.reverse(), **options), table, 1e-10)
+
+
 @pytest.mark.parametrize("average", AVERAGES)
 def test_no_rows(average):
-    assert over_users(USERS.clear(), average=average).height == (average == "micro")
+    assert over_users(USERS.clear(), average=average)["n", "groups", "roc_auc"].rows() == [
+        (0, 0, None)
+    ]
+    options = {"by": "user", "average_over": "user", "average": average}
+    assert plm.compare(USERS.clear(), "y", ["a", "b"], **options)["verdict"].to_list() == [None]
     table = over_classes(DF.clear(), average=average, ci=0.9)
     assert table["n", "roc_auc", "roc_auc_lower"].row(0) == (0, None, None)
 
@@ -161,7 +210,6 @@ def test_no_rows(average):
         ({"average": "macro", "average_over": None}, "nothing to average over"),
         ({"average_over": "sex"}, "`average_over` is 'sex'. Name a key that is also in `by`"),
         ({"slices": ["user"]}, "which `slices` has too"),
-        ({"cluster": "sex", "ci": 0.9}, "Leave out `cluster`"),
     ],
 )
 def test_errors(options, message):

@@ -274,7 +274,7 @@ def test_a_group_whose_rows_are_all_dropped_keeps_its_row():
         ({"reference": "north"}, "Use a mapping"),
         ({"reference": {"sex": "M"}}, "no sensitive attribute"),
         ({"reference": {"g": "North"}}, "'North' for 'g', whose values are 'east', 'north'"),
-        ({"metrics": "bpsn_aux"}, "Did you mean 'bpsn_auc'"),
+        ({"metrics": "bpsn_aucs"}, "Did you mean 'bpsn_auc'"),
         ({"label": None, "metrics": "recall"}, "'recall' needs `label`"),
         ({"label": None, "metrics": "bnsp_auc"}, "'bnsp_auc' needs `label`"),
         ({"sensitive": []}, "`sensitive` is empty"),

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import plmetrics as plm
+from plmetrics.outputs.tables import write_csv
 from tests.support import assert_same, scored, small_parts
 from tests.tables.test_classes import NAMES, multiclass
 
@@ -123,3 +124,11 @@ BY_REGION = choose(JANUARY, by="g")
 def test_errors(table, by, message):
     with pytest.raises(plm.InputError, match=message):
         evaluate(FEBRUARY, by=by, threshold=table)
+
+
+def test_the_command_line_reads_back_names_that_it_guards_from_spreadsheets(tmp_path):
+    rows = JANUARY.with_columns(("+" + pl.col("g")).alias("g"))
+    best = choose(rows, by="g")
+    with open(tmp_path / "best.csv", "wb") as file:
+        write_csv([best], best.schema, file)
+    assert_same(evaluate(rows, by="g", threshold=tmp_path / "best.csv")[CELLS], best[CELLS])

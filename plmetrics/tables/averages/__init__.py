@@ -3,11 +3,11 @@
 from typing import get_args
 
 from plmetrics.errors import InputError, check_choice, listing
-from plmetrics.tables.averages.base import Averager
+from plmetrics.tables.averages.base import Averager, KeyAverager
 from plmetrics.tables.job import Job
 from plmetrics.tables.options import Average
 
-__all__ = ["Averager", "averager_for"]
+__all__ = ["Averager", "KeyAverager", "averager_for"]
 
 
 def averager_for(job: Job, average: Average | None, over: str | None) -> Averager:
@@ -19,7 +19,8 @@ def averager_for(job: Job, average: Average | None, over: str | None) -> Average
         return Averager(job)
     # Imported here, so that a plain call does not wait for them.
     from plmetrics.tables.averages.over_classes import OverClasses
-    from plmetrics.tables.averages.over_key import OverKey, PooledKey
+    from plmetrics.tables.averages.over_key import OverKey
+    from plmetrics.tables.averages.pooled_key import PooledKey
 
     average = average or "macro"
     names_classes = over is None or (over == "class" and not _has_key(job, "class"))
@@ -30,10 +31,6 @@ def averager_for(job: Job, average: Average | None, over: str | None) -> Average
         raise InputError(
             f"`average` is {average!r}, and there is nothing to average over. Give `classes`, or "
             "name a key of `by` in `average_over`."
-        )
-    if job.rules.cluster is not None:
-        raise InputError(
-            "With `average_over`, that key's groups are the independent units. Leave out `cluster`."
         )
     key = _key_named(job, over)
     job.leave_out(key)

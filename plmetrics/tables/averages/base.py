@@ -1,27 +1,25 @@
 """What `evaluate` and `compare` ask of an average, as it is answered when there is none."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan, Work
 from plmetrics.counts.measure import Measured
-from plmetrics.counts.totals import sum_rows
 from plmetrics.execution.arrays import Floats
-from plmetrics.inference import paired
-from plmetrics.inference.clusters import sum_by_cluster
 from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence
 from plmetrics.inputs.rows import swap_models
 from plmetrics.metrics import Metric
 from plmetrics.metrics.threshold import PREVALENCE
 from plmetrics.tables.job import Job
+from plmetrics.tables.models import numbered
 from plmetrics.tables.options import Average
 from plmetrics.tables.planning import plan_for
-from plmetrics.tables.running import Rows
+from plmetrics.tables.running import Frames, Rows
 
-Frames = Iterator[pl.DataFrame]
 GROUP_COLUMNS = {"groups": pl.Int64(), "groups_excluded": pl.Int64()}
 
 
@@ -39,13 +37,13 @@ class Averager:
         return {}
 
     @property
-    def has_fractional_counts(self) -> bool:
-        """Whether a count such as `tp` is a mean of counts."""
-        return False
+    def spans_segments(self) -> bool:
+        """Whether this averages over a key."""
+        return isinstance(self, KeyAverager)
 
     @property
-    def spans_segments(self) -> bool:
-        """Whether the table's rows must come from `estimates_of`, and not from the plan alone."""
+    def has_fractional_counts(self) -> bool:
+        """Whether a count such as `tp` is a mean of counts."""
         return False
 
     def plan(self, work: Work, metrics: Sequence[Metric], confidence: Confidence | None) -> Plan:
@@ -64,19 +62,73 @@ class Averager:
 
     def differences(self, pair: Block, metrics: list[Metric], confidence: Confidence) -> Frames:
         """For each metric, give a row for each group of a block of two models."""
-        return paired.differences(pair, metrics, confidence, self.margin)
+        from plmetrics.inference import paired  # A plain call need not wait for this.
 
-    def estimates_of(
-        self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence | None
-    ) -> Frames:
-        """Run a plan whose work calls `estimate` on every slice, and give the table's rows."""
-        return rows.each_slice(plan)
+        return paired.differences(pair, metrics, confidence, self.margin)
 
     def tests_of(
         self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence
     ) -> Frames:
         """Run a plan whose work calls `differences` on every slice, and give the tests."""
         return rows.each_slice(plan)
+
+
+@dataclass(frozen=True)
+class KeyAverager(Averager, ABC):
+    """Reduces over the groups of a key. Those are segments, so it runs the plans itself."""
+
+    key: str
+
+    @property
+    def columns(self) -> dict[str, pl.DataType]:
+        return dict(GROUP_COLUMNS)
+
+    def estimating(self, metrics: list[Metric], confidence: Confidence | None) -> Plan:
+        """Plan the work of `estimate`."""
+
+        def work(block: Block) -> Frames:
+            yield numbered(self.estimate(block, metrics, confidence))
+
+        return self.plan(work, metrics, confidence)
+
+    def estimates_of(
+        self, rows: Rows, metrics: list[Metric], confidence: Confidence | None
+    ) -> Frames:
+        """Give the rows of `evaluate`'s table."""
+        for name in self.job.slices:
+            for frame in self.estimates_by(rows, self.job.keys_of(name), name, metrics, confidence):
+                yield frame.with_columns(slice=pl.lit(name, pl.String))
+
+    def tests_of(
+        self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence
+    ) -> Frames:
+        for name in self.job.slices:
+            keys = [key for key in self.job.keys_of(name) if key != "model"]
+            for frame in self.tests_by(rows, keys, name, plan, metrics, confidence):
+                yield frame.with_columns(slice=pl.lit(name, pl.String))
+
+    @abstractmethod
+    def estimates_by(
+        self,
+        rows: Rows,
+        keys: list[str],
+        slice_name: str | None,
+        metrics: list[Metric],
+        confidence: Confidence | None,
+    ) -> Frames:
+        """Give the averages of each model in the segments of some keys."""
+
+    @abstractmethod
+    def tests_by(
+        self,
+        rows: Rows,
+        keys: list[str],
+        slice_name: str | None,
+        plan: Plan,
+        metrics: Sequence[Metric],
+        confidence: Confidence,
+    ) -> Frames:
+        """Run a plan whose work calls `differences`, and test its averages in those segments."""
 
 
 def share_of(measured: Measured, average: Average) -> Floats | float:
@@ -89,7 +141,7 @@ def share_of(measured: Measured, average: Average) -> Floats | float:
 def range_of(metric: Metric) -> tuple[float, float]:
     """The least and the greatest value of an average."""
     low, high = metric.definition.bounds
-    return low, float("inf") if high is None else high
+    return float(low), float("inf" if high is None else high)
 
 
 def span_of(metric: Metric) -> float:
@@ -101,9 +153,3 @@ def span_of(metric: Metric) -> float:
 def as_baseline(pair: Block) -> Block:
     """A block of two models, with the baseline's columns in the place of the model's."""
     return pair.map(swap_models)
-
-
-def count_clusters(block: Block) -> Floats:
-    """The number of clusters in each group."""
-    totals = sum_by_cluster(block, {"weight": pl.col("group").is_not_null()})
-    return sum_rows(totals, {"clusters": pl.col("cluster").is_not_null()})["clusters"]

@@ -51,7 +51,7 @@ def identified(rows: pl.DataFrame, rules: Rules) -> pl.DataFrame:
 def _with_lone_rows(error: Error, models: Sequence[ClassValues], metric: Metric) -> Error:
     """Allow for the classes with one positive or one negative, whose spread no row can show."""
     model = models[0]
-    if metric.kind != "ranking":
+    if metric.kind == "probability":
         return error._replace(se=np.where(model.rows > 1, error.se, np.nan))
     positives, shares = model.column("positives"), model.of_metric(metric).shares
     is_lone = np.minimum(positives, model.column("n") - positives) <= 1
@@ -61,4 +61,6 @@ def _with_lone_rows(error: Error, models: Sequence[ClassValues], metric: Metric)
         difference = model.of_metric(metric).values - models[1].of_metric(metric).values
         variance += np.where(is_lone & (shares > 0), (shares * difference) ** 2, 0.0).sum(axis=0)
     has_spread = (~is_lone & (shares > 0)).any(axis=0)
+    if metric.kind == "threshold":
+        has_spread = model.rows > 1
     return error._replace(se=np.where(has_spread, np.sqrt(variance), np.nan))

@@ -118,13 +118,16 @@ def _on_average(
     def scale(*classes: str) -> pl.Expr:
         """The term's share, with Bessel's correction for the rows of some classes."""
         rows = sample.rows(*classes)
-        return per_group(np.where(several(rows), np.sqrt(unbiased(share**2, rows)), 0.0))
+        # A ranking metric has no influence values where one row is alone.
+        if_alone = np.nan_to_num(share) if metric.kind == "threshold" else 0.0
+        return per_group(np.where(several(rows), np.sqrt(unbiased(share**2, rows)), if_alone))
 
     with np.errstate(all="ignore"):
-        # A ranking metric's influence values are centred among the positives and the negatives.
-        corrected = scale("P", "N")
-        if metric.kind == "ranking":
-            corrected = pl.when(ROW.label).then(scale("P")).otherwise(scale("N"))
+        # For ranking metrics, and rates such as recall, influence values are centred among the
+        # positives and among the negatives. A rare class has few of the first.
+        corrected = pl.when(ROW.label).then(scale("P")).otherwise(scale("N"))
+        if metric.kind == "probability":
+            corrected = scale("P", "N")
         effect = pl.when(corrected > 0).then(influence * corrected).otherwise(0.0)
         if model.terms.average != "weighted":
             return effect

@@ -15,8 +15,8 @@ from plmetrics.inference.paired import BASELINE
 from plmetrics.inference.settings import Confidence
 from plmetrics.metrics import Metric
 from plmetrics.metrics.threshold import PREVALENCE
-from plmetrics.tables.averages.base import count_clusters
 from plmetrics.tables.averages.class_values import ClassValues, Error
+from plmetrics.tables.columns import count_clusters
 
 
 def errors_by_resampling(

@@ -9,22 +9,21 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan, Work
 from plmetrics.execution.arrays import Floats
-from plmetrics.inference import student
 from plmetrics.inference.paired import t_test
 from plmetrics.inference.settings import SUFFIXES, Confidence
 from plmetrics.metrics import Metric
 from plmetrics.tables.averages.base import (
     GROUP_COLUMNS,
     Averager,
-    Frames,
     as_baseline,
-    count_clusters,
     range_of,
     span_of,
 )
 from plmetrics.tables.averages.class_errors import identified, standard_errors
 from plmetrics.tables.averages.class_values import ClassValues, Terms
+from plmetrics.tables.columns import count_clusters
 from plmetrics.tables.options import Average
+from plmetrics.tables.running import Frames
 
 # What a row holds for each class when all classes are pooled and ranked together, without and
 # with intervals; and what it holds for the sums of its influence values.
@@ -80,8 +79,6 @@ class OverClasses(Averager):
         clusters = _clusters(pair, confidence)
         for metric in metrics:
             se, freedom, sum_se = errors[metric.name]
-            if confidence.method == "wald":
-                freedom = np.full_like(se, student.NORMAL)
             averages = model.of_metric(metric).average, baseline.of_metric(metric).average
             with np.errstate(all="ignore"):
                 test = t_test(*averages, se, freedom, span_of(metric), confidence, self.margin)

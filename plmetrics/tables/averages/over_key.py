@@ -4,8 +4,8 @@ The average of values v with shares w is m = sum(w v) / sum(w). With equal share
 error is that of any mean, and its interval and test are Student's.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -14,24 +14,20 @@ from plmetrics.counts.blocks import Block, Plan, Work
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import student
 from plmetrics.inference.estimates import estimate
-from plmetrics.inference.hashing import hash_values
 from plmetrics.inference.paired import t_test
 from plmetrics.inference.settings import SUFFIXES, Confidence
 from plmetrics.metrics import Metric
 from plmetrics.tables.averages.base import (
-    GROUP_COLUMNS,
-    Averager,
-    Frames,
+    KeyAverager,
     as_baseline,
-    count_clusters,
     range_of,
     share_of,
     span_of,
 )
-from plmetrics.tables.averages.means import Mean, WeightedMeans
-from plmetrics.tables.models import in_class_order
+from plmetrics.tables.averages.group_averaging import GroupAveraging
+from plmetrics.tables.averages.means import Mean
 from plmetrics.tables.options import Average
-from plmetrics.tables.running import Rows
+from plmetrics.tables.running import Frames, Rows
 
 _VALUE, _BASELINE = pl.col("value"), pl.col("baseline_value")
 # What is averaged to compare two models. A group counts only where both have a value, so each is
@@ -45,19 +41,10 @@ _PAIRED = {
 
 
 @dataclass(frozen=True)
-class OverKey(Averager):
+class OverKey(KeyAverager):
     """Measures each group of `key`, and averages those results as they come."""
 
-    key: str
     average: Average
-
-    @property
-    def columns(self) -> dict[str, pl.DataType]:
-        return dict(GROUP_COLUMNS)
-
-    @property
-    def spans_segments(self) -> bool:
-        return True
 
     @property
     def has_fractional_counts(self) -> bool:
@@ -80,48 +67,49 @@ class OverKey(Averager):
             values = {"value": table[metric.name], "baseline_value": baseline[metric.name]}
             yield table.select("n", "positives", "share", **values, sum_se=None)
 
-    def estimates_of(
-        self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence | None
+    def estimates_by(
+        self,
+        rows: Rows,
+        keys: list[str],
+        slice_name: str | None,
+        metrics: list[Metric],
+        confidence: Confidence | None,
     ) -> Frames:
         values = {metric.name: pl.col(metric.name) for metric in metrics}
-        for table, means in self._averaged(rows, plan, values, spreads=confidence is not None):
-            columns = {"prevalence": (table["P"] / (table["P"] + table["N"])).to_numpy()}
-            for metric in metrics:
-                mean = means[metric.name]
-                columns[metric.name] = np.clip(mean.value, *range_of(metric))
-                if confidence is not None:
-                    names = (metric.name + suffix for suffix in SUFFIXES)
-                    columns |= zip(names, _interval(mean, metric, confidence), strict=True)
-            yield table.hstack(pl.DataFrame(columns, nan_to_null=True))
+        averaging = GroupAveraging(
+            self.key, keys, slice_name, self.estimating(metrics, None), values
+        )
+        if (averaged := averaging.run(rows, with_errors=confidence is not None)) is None:
+            return
+        table, means = averaged
+        columns = {"prevalence": (table["P"] / (table["P"] + table["N"])).to_numpy()}
+        for metric in metrics:
+            mean = means[metric.name]
+            columns[metric.name] = np.clip(mean.value, *range_of(metric))
+            if confidence is not None:
+                names = (metric.name + suffix for suffix in SUFFIXES)
+                columns |= zip(names, _interval(mean, metric, confidence), strict=True)
+        yield table.hstack(pl.DataFrame(columns, nan_to_null=True))
 
-    def tests_of(
-        self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence
+    def tests_by(
+        self,
+        rows: Rows,
+        keys: list[str],
+        slice_name: str | None,
+        plan: Plan,
+        metrics: Sequence[Metric],
+        confidence: Confidence,
     ) -> Frames:
-        spans = {metric.name: span_of(metric) for metric in metrics}
-        for table, means in self._averaged(rows, plan, _PAIRED, spreads=True):
-            values = means["value"].value, means["baseline_value"].value
-            se, freedom = means["difference"].se, _freedom(means["difference"], confidence)
-            span = table["metric"].replace_strict(spans).to_numpy()
-            with np.errstate(all="ignore"):
-                test = t_test(*values, se, freedom, span, confidence, self.margin)
-            yield table.hstack(pl.DataFrame(test | {"sum_se": means["sum"].se}, nan_to_null=True))
-
-    def _averaged(
-        self, rows: Rows, plan: Plan, values: Mapping[str, pl.Expr], *, spreads: bool
-    ) -> Iterable[tuple[pl.DataFrame, dict[str, Mean]]]:
-        """For each slice, give the keys and sizes of the table's rows, and their means."""
-        for name in self.job.slices:
-            keys = self.job.keys_of(name)
-            if plan.all_models:
-                keys = [key for key in keys if key != "model"]
-            means = WeightedMeans([*keys, "class", "model", "baseline", "metric"], values, spreads)
-            for frame in rows.segments([self.key, *keys], plan, name):
-                means.add(frame)
-            if (table := means.totals()) is None:
-                continue
-            table = table.sort(keys, nulls_last=True, maintain_order=True) if keys else table
-            table = pl.concat(in_class_order(self.job, keys, iter([table])))
-            yield table.with_columns(slice=pl.lit(name, pl.String)), means.means_of(table)
+        averaging = GroupAveraging(self.key, keys, slice_name, plan, _PAIRED)
+        if (averaged := averaging.run(rows, with_errors=True)) is None:
+            return
+        table, means = averaged
+        values = means["value"].value, means["baseline_value"].value
+        se, freedom = means["difference"].se, _freedom(means["difference"], confidence)
+        span = table["metric"].replace_strict({m.name: span_of(m) for m in metrics}).to_numpy()
+        with np.errstate(all="ignore"):
+            test = t_test(*values, se, freedom, span, confidence, self.margin)
+        yield table.hstack(pl.DataFrame(test | {"sum_se": means["sum"].se}, nan_to_null=True))
 
 
 def _freedom(mean: Mean, confidence: Confidence) -> Floats:
@@ -134,61 +122,3 @@ def _interval(mean: Mean, metric: Metric, confidence: Confidence) -> tuple[Float
     reach = mean.se * student.quantile(confidence.z, _freedom(mean, confidence))
     low, high = range_of(metric)
     return mean.se, np.clip(mean.value - reach, low, high), np.clip(mean.value + reach, low, high)
-
-
-@dataclass(frozen=True)
-class PooledKey(Averager):
-    """Pools the rows of the groups of `key`. For intervals, each group is a cluster."""
-
-    key: str
-
-    @property
-    def columns(self) -> dict[str, pl.DataType]:
-        return dict(GROUP_COLUMNS)
-
-    @property
-    def spans_segments(self) -> bool:
-        return True
-
-    def plan(self, work: Work, metrics: Sequence[Metric], confidence: Confidence | None) -> Plan:
-        plan = super().plan(work, metrics, confidence and _clustered(confidence))
-        # Counting the groups reads the rows.
-        return replace(plan, measures=())
-
-    def estimate(
-        self, block: Block, metrics: list[Metric], confidence: Confidence | None
-    ) -> pl.DataFrame:
-        if confidence is None:
-            table = super().estimate(block, metrics, None)
-            return _with_groups(table.with_columns(clusters=count_clusters(block)))
-        return _with_groups(super().estimate(block, metrics, _clustered(confidence)))
-
-    def differences(self, pair: Block, metrics: list[Metric], confidence: Confidence) -> Frames:
-        return map(_with_groups, super().differences(pair, metrics, _clustered(confidence)))
-
-    def estimates_of(
-        self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence | None
-    ) -> Frames:
-        return self._as_clusters(rows).each_slice(plan)
-
-    def tests_of(
-        self, rows: Rows, plan: Plan, metrics: Sequence[Metric], confidence: Confidence
-    ) -> Frames:
-        return self._as_clusters(rows).each_slice(plan)
-
-    def _as_clusters(self, rows: Rows) -> Rows:
-        key = self.key
-
-        def with_cluster(chunk: pl.DataFrame) -> pl.DataFrame:
-            # A null key is a group like any other, while a null cluster would be missing.
-            return chunk.with_columns(cluster=hash_values(chunk[key]))
-
-        return rows.replaced(rows.chunks.map(with_cluster))
-
-
-def _clustered(confidence: Confidence) -> Confidence:
-    return replace(confidence, clustered=True)
-
-
-def _with_groups(table: pl.DataFrame) -> pl.DataFrame:
-    return table.rename({"clusters": "groups"}).with_columns(groups_excluded=0)
