@@ -51,7 +51,8 @@ def native_evaluate(
         sums = by_group(branch.frame, branch.keys, term_stages(rows, shown, counts))
         return sums.with_columns(values)
 
-    return _assembled(job, columns, table)
+    ranks = any(metric.kind == "ranking" for metric in metrics)
+    return _delivered(job, _assembled(job, columns, table), sorts=ranks)
 
 
 def native_curves(
@@ -75,7 +76,7 @@ def native_curves(
         cutoff = pl.col("threshold") if branch.rows.descending else 1 - pl.col("threshold")
         return with_metrics(curves.explode("point").unnest("point"), metrics, cutoff)
 
-    return _assembled(job, columns, table)
+    return _delivered(job, _assembled(job, columns, table), sorts=True)
 
 
 def _refuse(job: Job, keywords: Mapping[str, object]) -> None:
@@ -93,7 +94,14 @@ def _refuse(job: Job, keywords: Mapping[str, object]) -> None:
             )
 
 
-def _assembled(job: Job, columns: Schema, table: Callable[[_Branch], pl.LazyFrame]) -> Table:
+def _delivered(job: Job, query: pl.LazyFrame, *, sorts: bool) -> Table:
+    """A frame's query is collected now. Sorts are faster in memory, and sums streamed."""
+    if job.source.frame is None:
+        return query
+    return query.collect(engine="in-memory" if sorts else "streaming")
+
+
+def _assembled(job: Job, columns: Schema, table: Callable[[_Branch], pl.LazyFrame]) -> pl.LazyFrame:
     """Put together the tables of all slices and models, in the order of every result."""
     schema, result = job.result_schemas(columns)
     raw = job.layout.select(job.source.plain_scan())
@@ -120,10 +128,9 @@ def _assembled(job: Job, columns: Schema, table: Callable[[_Branch], pl.LazyFram
     for verdict in _whole_table_checks(job, raw):
         joined = query.join(verdict, how="cross", maintain_order="left")
         query = joined.filter("passes").drop("passes")
-    query = query.select(
+    return query.select(
         pl.col(internal).alias(shown) for internal, shown in zip(schema, result, strict=True)
     )
-    return query if job.source.frame is None else query.collect()
 
 
 def _inputs(job: Job, index: int) -> Inputs:
