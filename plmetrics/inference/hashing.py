@@ -97,7 +97,8 @@ def _hash_runs(items: Keys, lengths: Ints) -> Keys:
     running = np.zeros(len(items) + 1, np.uint64)
     np.cumsum(mix(_positions(lengths), items), out=running[1:])
     ends = np.cumsum(lengths)
-    return np.subtract(running[ends], running[ends - lengths])
+    sums: Keys = running[ends] - running[ends - lengths]
+    return sums
 
 
 def _positions(lengths: Ints) -> Ints:

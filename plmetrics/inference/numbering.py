@@ -25,8 +25,11 @@ def number_clusters(rows: pl.DataFrame, groups: int) -> tuple[Ints, Ints]:
             offsets = filled(rows.height, np.intp, lambda span: values[span] - lowest)
             return _compacted(offsets, int(highest - lowest) + 1)
     # Within one chunk Polars' hash will do. Two of a million clusters share one in 1 job in 10^7.
-    hashes = cluster.hash() if groups == 1 else rows.select("group", "cluster").hash_rows()
-    return _compacted(*_slots(hashes.to_numpy()))
+    hashes = cluster.hash().to_numpy()
+    if groups > 1:
+        of_cluster, of_group, group = hashes, mix(np.arange(groups)), rows["group"].to_numpy()
+        hashes = filled(rows.height, np.uint64, lambda s: of_cluster[s] + of_group.take(group[s]))
+    return _compacted(*_slots(hashes))
 
 
 def _slots(hashes: Keys, attempt: int = 0) -> tuple[Ints, int]:
