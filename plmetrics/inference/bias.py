@@ -13,7 +13,7 @@ from plmetrics.inference.settings import Confidence
 from plmetrics.inference.sizes import Sample
 from plmetrics.inference.unseen import with_unseen_rows
 from plmetrics.inference.variances import moments
-from plmetrics.metrics.definition import Metric, RowTerm, StepTerm, terms_of
+from plmetrics.metrics.definition import Mean, Metric, Rate, RowTerm, StepTerm, terms_of
 
 # Noise lifts a magnitude or a maximum by about the root of its variance. A resample has twice the
 # sample's variance, so it lies above the sample by this share of the sample's own bias.
@@ -49,6 +49,8 @@ def allowance_for(
     sample: Sample, metric: Metric, value: Floats, replicates: Floats, confidence: Confidence
 ) -> Allowance:
     """Estimate what the interval of a resampled metric must allow for."""
+    if isinstance(metric.formula.uncertainty, Rate | Mean):
+        return Allowance()  # A mean has no bias.
     shown = (summary.mean(replicates) - value) / _SHARE_SHOWN
     upward, downward, plausible = np.maximum(shown, 0), np.maximum(-shown, 0), None
     se, z = summary.standard_error(replicates), confidence.z

@@ -128,7 +128,7 @@ class _Evidence:
                 for share in (uncertainty.numerator, uncertainty.denominator)
             ]
             return intervals.of_ratio(sample, metric, value, se, confidence, shares)
-        if metric.kind == "threshold":
+        if metric.kind == "threshold" and not isinstance(uncertainty, Rate):
             allowance = allowance._replace(plausible=self._bounds_from_cells(metric, value, se))
         return intervals.from_se(sample, metric, value, se, confidence, allowance)
 

@@ -154,8 +154,7 @@ def _by_row(
 
 
 def _by_cluster(sample: Sample, metric: Metric, powers: Moments) -> _Spread:
-    # The model's rate may rest on a single cluster, where the baseline's has many.
-    clusters = np.maximum(sample.units_of(metric), 2)
+    clusters = sample.units_of(metric)
     return _Spread(np.sqrt(unbiased(powers.second, clusters)), clusters - 1, powers.freedom)
 
 

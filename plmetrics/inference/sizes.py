@@ -61,6 +61,9 @@ class Sample:
         """Whether a group has units enough to estimate a metric's variance from them."""
         if metric.kind == "ranking":
             return several(self.units("P")) & several(self.units("N"))
+        if self.clusters is not None:
+            # Within a single cluster, influence values cancel, whatever the metric's true error.
+            return several(self.units_of(metric))
         return several(self.units("P", "N"))
 
     def bounds_of(self, metric: Metric) -> tuple[float, float | Floats]:

@@ -112,3 +112,11 @@ def test_a_difference_sums_the_squared_effects_of_whole_clusters():
     effects = cluster_effects(df, metrics, "b") - cluster_effects(df, metrics, "a")
     ratio = table["se"].to_numpy() / np.sqrt((effects**2).sum(axis=0))
     assert ((ratio > 1.005) & (ratio < 1.06)).all(), ratio
+
+
+def test_positives_in_one_cluster_give_no_verdict():
+    df = scored(200).with_columns(customer=pl.when(pl.col("y") == 1).then(-1).otherwise("id"))
+    table = run(df, ["roc_auc", "recall", "lr_positive", "f1"], plm.compare, ["a", "c"])
+    assert table.select("se", "p_value", "verdict").unique().rows() == [
+        (None, None, "inconclusive")
+    ]

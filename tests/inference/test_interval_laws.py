@@ -3,14 +3,14 @@
 import re
 from functools import partial
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from hypothesis import given, settings
 
 import plmetrics as plm
 from plmetrics.metrics import parse_metrics
-from tests.support import METRICS, RANKING, assert_same, scored, small_frames
+from tests.support import METRICS, RANKING, assert_same, scored
 
 METHODS = pytest.mark.parametrize("method", ["auto", "bootstrap"])
 VERBS = pytest.mark.parametrize("verb", [plm.evaluate, plm.compare])
@@ -28,11 +28,21 @@ def run(df, method, verb=plm.evaluate, metrics=METRICS, scores="a", **options):
     return verb(df, label="y", scores=scores, metrics=metrics, **options)
 
 
+def tiny_groups(rows=1000):
+    """Many groups of a few rows, with ties, weights of 0 and often only one class."""
+    rng = np.random.default_rng(0)
+    columns = {
+        name: rng.integers(0, values, rows) for name, values in {"y": 2, "k": 4, "c": 3}.items()
+    }
+    scores, groups = rng.integers(0, 5, rows) / 4, (rng.random(rows) ** 2 * 300).astype(int)
+    return pl.DataFrame({**columns, "s": scores, "g": groups})
+
+
 @METHODS
-@settings(max_examples=10)
-@given(df=small_frames())
-def test_an_interval_holds_its_value_and_stays_in_range(method, df):
-    for row in run(df, method, scores="s", by="g", weight="k").iter_rows(named=True):
+@pytest.mark.parametrize("cluster", [None, "c"])
+def test_an_interval_holds_its_value_and_stays_in_range(method, cluster):
+    table = run(tiny_groups(), method, scores="s", by="g", weight="k", cluster=cluster)
+    for row in table.iter_rows(named=True):
         total = sum(row[name] for name in ("tp", "fp", "fn", "tn"))
         for metric in parse_metrics(METRICS):
             value, se, lower, upper = (row[metric.name + end] for end in ENDS)

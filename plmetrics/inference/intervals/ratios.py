@@ -31,6 +31,7 @@ def of_ratio(
     estimates = (Estimate(*map(_literal, (share, *interval))) for share, interval in shares)
     ratio = contrasts.ratio(next(estimates), next(estimates), _literal(correlation.clip(-1, 1)))
     lower, upper = pl.select(lower=ratio.lower, upper=ratio.upper).to_numpy().T
+    se = np.where(np.isnan(top.se + bottom.se), np.nan, se)
     return finished(sample, metric, value, Interval(se, lower, upper), confidence)
 
 
