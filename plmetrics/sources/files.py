@@ -20,7 +20,6 @@ from plmetrics.sources.paths import hive_values, spelt_keys
 from plmetrics.sources.scans import Kind, Open, Scan
 from plmetrics.sources.storage import File, Storage, map_files, without_secrets
 from plmetrics.sources.text.blocks import BLOCK_BYTES, empty_rows, line_blocks
-from plmetrics.sources.text.columns import TextColumn
 from plmetrics.sources.text.header import Dialect
 from plmetrics.sources.wanted import Schema, Wanted
 from plmetrics.sources.widening import common_dtype, needs_check, widened
@@ -144,6 +143,8 @@ def _type_stored(groups: Sequence[_Group], wanted: Wanted, storage: Storage) -> 
                 rows = group.form.opener([name], storage)(group.files, False)
                 texts[name].append((group, rows.select(column(name))))
     for name, holders in texts.items():
+        from plmetrics.sources.text.columns import TextColumn  # Most jobs start without it.
+
         numerals = name in wanted.numbers or name in wanted.labels
         text_column = TextColumn(name, wanted, numerals=numerals, decimal_comma=False)
         with storage.reading(holders[0][0].files[0].path):

@@ -18,7 +18,6 @@ from plmetrics.sources.text import header
 from plmetrics.sources.text.blocks import line_blocks
 from plmetrics.sources.text.header import Dialect
 from plmetrics.sources.wanted import Schema, Wanted
-from plmetrics.sources.workbooks import read_workbook
 
 _HEAD_BYTES, _JSON_BLOCK_BYTES = 1 << 20, 1 << 22
 # From this many files on, PyArrow's faster reading of footers repays the time to import it.
@@ -122,6 +121,8 @@ class Describer:
         return Stored.of("JSON", schema)
 
     def _workbook(self, file: File) -> Stored:
+        from plmetrics.sources.workbooks import read_workbook
+
         with self._storage.open(file) as stream:
             return Stored.held("Excel", file, read_workbook(stream.read(), self._wanted).lazy())
 

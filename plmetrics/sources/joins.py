@@ -3,19 +3,17 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import polars as pl
 
 from plmetrics.errors import InputError, listing, unknown
 from plmetrics.execution.chunks import Chunks
 from plmetrics.inputs.values import column
+from plmetrics.sources.opened import Source
 from plmetrics.sources.storage import without_secrets
 from plmetrics.sources.wanted import Wanted
 from plmetrics.sources.widening import common_dtype, widened
-
-if TYPE_CHECKING:
-    from plmetrics.sources.opened import Source
 
 LEFT_SUFFIX, RIGHT_SUFFIX = "_left", "_right"
 _IS_RIGHT = "plmetrics:is_right"
@@ -46,8 +44,8 @@ def wanted_of_side(wanted: Wanted, on: Sequence[str], suffix: str) -> Wanted:
 def check_names(
     wanted: Wanted,
     on: Sequence[str],
-    left: "Source",
-    right: "Source",
+    left: Source,
+    right: Source,
     all_names: Callable[[], Collection[str]],
 ) -> None:
     """Refuse a column that neither side has, and a label, score or weight that both have."""
@@ -69,15 +67,15 @@ def check_names(
 class Join:
     """How to join the rows of `right` to those of `left`."""
 
-    left: "Source"
-    right: "Source"
+    left: Source
+    right: Source
     on: Sequence[str]
     # Each side's keys in one dtype under internal names, and then its columns in the result.
     left_columns: Mapping[str, pl.Expr]
     right_columns: Mapping[str, pl.Expr]
 
     @classmethod
-    def of(cls, left: "Source", right: "Source", on: Sequence[str], wanted: Wanted) -> Self:
+    def of(cls, left: Source, right: Source, on: Sequence[str], wanted: Wanted) -> Self:
         """Plan a join. A name that both sides have means the left one, as in Polars."""
         if not on:
             raise InputError("A join needs a key. Name the column that both sides have with `on`.")
@@ -166,7 +164,7 @@ def _without_repeats(on: Sequence[str], name: str, rows: pl.DataFrame) -> pl.Dat
     return rows
 
 
-def _name_of(source: "Source") -> str:
+def _name_of(source: Source) -> str:
     if source.join is not None:
         return _name_of(source.join.left)
     if not source.scans or source.scans[0].kind.columns is None:
@@ -175,7 +173,7 @@ def _name_of(source: "Source") -> str:
     return first if len(source.scans) == 1 else f"{first} and the files beside it"
 
 
-def _comparable(name: str, left: "Source", right: "Source") -> tuple[pl.Expr, pl.Expr]:
+def _comparable(name: str, left: Source, right: Source) -> tuple[pl.Expr, pl.Expr]:
     """A key of both sides in one dtype."""
     key, sides = column(name), (left, right)
     dtypes = [side.schema[name] for side in sides]

@@ -11,7 +11,6 @@ from plmetrics.execution import queries
 from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner
 from plmetrics.sources.opened import Source
-from plmetrics.sources.paging import paged
 from plmetrics.sources.reading import Reader, Select
 from plmetrics.sources.room import (
     Room,
@@ -92,6 +91,8 @@ def _in_ranges(scans: Sequence[Scan], schema: Schema, reader: Reader, room: Room
 
 
 def _paged(scans: Sequence[Scan], reader: Reader, room: Room) -> tuple[list[Scan], Room]:
+    from plmetrics.sources.paging import paged  # Most jobs start without it.
+
     had_pyarrow = "pyarrow" in sys.modules
     runner, storage = room.parts, reader.storage
     scans = list(map_files(lambda scan: paged(_counted(reader, scan), runner, storage), scans))

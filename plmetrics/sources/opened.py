@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from plmetrics.execution.queries import conjuncts
-from plmetrics.sources import joins
 from plmetrics.sources.paths import format_of
 from plmetrics.sources.room import (
     long_value_bytes,
@@ -18,6 +18,9 @@ from plmetrics.sources.scans import Scan, count_rows, rows_of
 from plmetrics.sources.storage import File, Storage, is_url
 from plmetrics.sources.wanted import reads_only
 
+if TYPE_CHECKING:
+    from plmetrics.sources.joins import Join
+
 
 @dataclass(frozen=True)
 class Source:
@@ -26,7 +29,7 @@ class Source:
     schema: pl.Schema
     frame: pl.DataFrame | None = None
     scans: Sequence[Scan] = ()
-    join: joins.Join | None = None
+    join: "Join | None" = None
     storage: Storage = field(default_factory=Storage)
     condition: pl.Expr | None = None
 

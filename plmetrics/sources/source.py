@@ -11,7 +11,6 @@ from plmetrics.errors import InputError
 from plmetrics.execution import memory
 from plmetrics.execution.resources import Resources
 from plmetrics.inputs.values import column
-from plmetrics.sources import joins
 from plmetrics.sources.files import column_names, open_files
 from plmetrics.sources.frames import as_frame
 from plmetrics.sources.opened import Source
@@ -69,6 +68,8 @@ def open_source(
         return source.filtered(data.condition)
     storage = Storage(storage_options)
     if isinstance(data, Joined):
+        from plmetrics.sources import joins
+
         on = list(dict.fromkeys([data.on] if isinstance(data.on, str) else data.on))
         left = reopen(data.data, joins.wanted_of_side(wanted, on, joins.LEFT_SUFFIX))
         right = reopen(data.other, joins.wanted_of_side(wanted, on, joins.RIGHT_SUFFIX))

@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import IO, Any, NamedTuple, NoReturn, Protocol, TypeVar, cast
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeVar, cast
 from urllib.parse import quote
 
 import polars as pl
 
 from plmetrics.errors import InputError, ScratchError
 from plmetrics.execution.threads import map_tasks
-from plmetrics.sources.buckets import Buckets
+
+if TYPE_CHECKING:
+    from plmetrics.sources.buckets import Buckets
 
 R = TypeVar("R")
 L = TypeVar("L", bound="Located")
@@ -93,8 +95,10 @@ class Storage:
         return {"storage_options": dict(self.options)} if self.options else {}
 
     @cached_property
-    def buckets(self) -> Buckets:
+    def buckets(self) -> "Buckets":
         """The connections to object stores."""
+        from plmetrics.sources.buckets import Buckets
+
         return Buckets(self.options or {})
 
     def open(self, file: File) -> IO[bytes]:

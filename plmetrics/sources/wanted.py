@@ -102,7 +102,7 @@ def resolve(expr: pl.Expr, schema: Schema) -> pl.Schema:
     except pl.exceptions.PolarsError as error:
         problem = f"{reason_of(error)}. Correct the expression."
     if any(_compares_date_with_text(node, schema) for node in _nodes(expr)):
-        problem = "it compares a date with text. In SQL, write DATE '2024-01-31'."
+        problem = "it compares a date with text. Use a date, or in SQL write DATE '2024-01-31'."
     raise InputError(f"Cannot compute {expr}: {problem}")
 
 

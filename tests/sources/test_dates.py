@@ -83,6 +83,21 @@ def test_a_given_format_gets_the_text(first, tmp_path, capfd):
     assert [row["g"] for row in rows] == ["b"]
 
 
+def test_a_pattern_gets_the_text_and_a_comparison_with_text_does_not(tmp_path, capfd):
+    path = dated(tmp_path, "2025-03-29", "2025-04-02")
+    rows = command(
+        capfd, path, "--label=y", "--score=s", "--by=g", "--out=-", "--filter=day LIKE '2025-04%'"
+    )
+    assert [row["g"] for row in rows] == ["b"]
+    path = dated(tmp_path, "29/03/2025", "02/04/2025")
+    for condition in (
+        pl.col("day") >= "2025-04-01",
+        pl.col("day").is_between(pl.lit("2025"), pl.lit("2026")),
+    ):
+        with pytest.raises(plm.InputError, match="compares a date with text"):
+            evaluate(Filtered(path, condition))
+
+
 def test_a_late_row_settles_the_order_of_day_and_month(tmp_path):
     write(tmp_path, {"a.csv": "y,s,day\n" + "0,1,02/04/2025\n" * 6000 + "1,2,29/03/2025\n"})
     assert evaluate(Filtered(tmp_path, SINCE_APRIL))["n"].item() == 6000

@@ -101,7 +101,8 @@ def _reach(block: bytes, separator: str, text: bytes, *, is_last: bool) -> int:
     closed = _match_end(
         rb'(?:[^"]++|(?<![^%b])"%b"(?![^%b]))*+' % (boundary, text, boundary), block
     )
-    is_open = not is_last and re.fullmatch(b'"' + text, block[closed:], re.DOTALL)
+    open_field = re.compile(rb'(?<![^%b])"%b' % (boundary, text), re.DOTALL)
+    is_open = not is_last and open_field.fullmatch(block, closed)
     return len(block) if is_open else closed
 
 

@@ -150,12 +150,17 @@ class TextColumn:
     def _parsed_by_user(self) -> bool:
         """Whether all that is computed from the column needs text, as `.str.to_date` does."""
 
-        def needs_text(operation: pl.Expr) -> bool:
+        def works_on(dtype: pl.DataType, operation: pl.Expr) -> bool:
             try:
-                pl.DataFrame(schema={self.name: pl.Date}).select(operation)
-            except pl.exceptions.PolarsError as error:
-                return isinstance(error, pl.exceptions.SchemaError)
-            return False
+                pl.DataFrame(schema={self.name: dtype}).select(operation)
+            except pl.exceptions.PolarsError:
+                return False
+            return True
+
+        def needs_text(operation: pl.Expr) -> bool:
+            # A comparison with text also fails on dates. Unlike `.str`, it works on categories.
+            others = (works_on(dtype, operation) for dtype in (pl.Date(), pl.Categorical()))
+            return works_on(pl.String(), operation) and not any(others)
 
         return bool(self._operations) and all(map(needs_text, self._operations))
 
