@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from plmetrics.tables.gap_keys import names_key
+
 MOST_ROWS = 60
 # The columns that, with the keys before `model`, say what a row is about.
 _NAMING = ("baseline", "metric", "bin", "threshold", "condition")
@@ -55,11 +57,11 @@ def naming_columns(names: Iterable[str]) -> list[str]:
 def keys_of(rows: pl.DataFrame) -> list[TextColumn]:
     """The naming columns. A key outside a row's slice is blank, unlike a null segment."""
     naming = naming_columns(rows.columns)
-    slices = [f",{name}," for name in rows["slice"]] if "slice" in naming else []
+    slices = rows["slice"].cast(pl.String).fill_null("").to_list() if "slice" in naming else []
     keys = []
     for name in naming:
         texts = _texts(rows[name])
-        is_in_slice = [f",{name}," in slice_name for slice_name in slices]
+        is_in_slice = [names_key(slice_name, name) for slice_name in slices]
         if any(is_in_slice):
             texts = [
                 text if inside or text != "null" else ""

@@ -32,16 +32,6 @@ def unpaired_tester(
     job: Job, baseline: Any, rule: VerdictRule, averager: Averager
 ) -> tuple[Tester, pl.DataType]:
     """Check the call, and give the way to run its tests and the dtype of their `baseline`."""
-    if averager.spans_segments:
-        raise InputError(
-            "`across` cannot compare averages over a key. Leave out `average` and `average_over`; "
-            "to pool that key's rows, name it in `cluster` and not in `by`."
-        )
-    if averager.columns and rule.confidence.clustered:
-        raise InputError(
-            "`across` cannot compare averages over classes with `cluster`. Leave out `average`, to "
-            "compare each class."
-        )
     refuse_counts(rule.metrics)
     check_reference(job, "baseline")
     key, by_condition = job.layout.names["inner"], isinstance(baseline, pl.Expr)

@@ -50,7 +50,29 @@ def segment_keys(audit: pl.DataFrame, metrics: list[str]) -> list[str]:
         if _agrees_with_comparisons(audit, by, metrics):
             break
         by.append(key)
+    _check_rows(audit, by, slices)
     return [name for name in audit.columns if name in by]
+
+
+def _check_rows(audit: pl.DataFrame, by: list[str], slices: list[str]) -> None:
+    """Refuse a table whose columns were changed so that `by` cannot be its segment keys."""
+    segment = ["slice", *map(column, by), "model"]
+    attributes = {key for name in slices if name != "overall" for key in name.split(",")}
+    is_short_of_a_key = False
+    if attributes <= set(audit.columns):
+        groups = audit.select(*segment, *map(column, attributes - {*by, "model"}))
+        is_short_of_a_key = groups.is_duplicated().any()
+    elif "is_reference" in audit.columns:
+        references = pl.col("is_reference").sum().over(segment)
+        is_short_of_a_key = audit.select((references > 1).any()).item()
+    # `with_row_index` puts a column first, which would make every group a segment.
+    first = audit.to_series()
+    has_row_index = first.name in by and audit.height > 1 and first.is_unique().all()
+    if is_short_of_a_key or has_row_index:
+        raise InputError(
+            "The columns before 'model' are not the table's keys: some were added, moved or "
+            "dropped. Pass its segment keys as `by`, or an empty list if there are none."
+        )
 
 
 def _has_one_attribute(slice_name: str, sliced: list[str], by: list[str]) -> bool:

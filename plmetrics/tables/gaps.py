@@ -53,7 +53,7 @@ def fairness_gaps(
     names: list[str] = table.collect_schema().names() if is_frame else []
     if not {"slice", "model", "n"} <= set(names) or not (metrics := gap_metrics(names)):
         raise InputError(
-            "`table` needs the columns 'slice', 'model', 'n' and at least one of "
+            "`table` needs the columns 'slice', 'model', 'n' and, after 'model', at least one of "
             f"{', '.join(_METRICS)}. Pass the result of `plm.fairness`."
         )
     if by is not None:

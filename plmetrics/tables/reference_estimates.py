@@ -11,15 +11,16 @@ from plmetrics.counts.routes import within
 from plmetrics.inference.linked import Linked, estimate_linked
 from plmetrics.inference.settings import SUFFIXES, Confidence
 from plmetrics.metrics import Metric
-from plmetrics.tables.averages import Averager
+from plmetrics.tables.averages import Averager, KeyAverager
 from plmetrics.tables.job import needs_label
 from plmetrics.tables.models import numbered
 from plmetrics.tables.planning import plan_for
 from plmetrics.tables.reference_rows import REFERENCE
 from plmetrics.tables.slice_rows import SliceRows, joined
 
-_SIZES = pl.col("^(n|positives|clusters|groups|groups_excluded)$")
+_SIZES = pl.selectors.matches("^(n|positives|clusters|groups|groups_excluded)$")
 _ENDINGS = ("", *SUFFIXES)
+_AS_BASELINE = {f"value{suffix}": f"baseline_value{suffix}" for suffix in _ENDINGS}
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,36 @@ class ReferenceEstimator:
 
         It has the sizes, and what `unpaired_tests` reads of the two estimates.
         """
-        compared = rows.map(self._only_compared)
-        table = compared.by_inner(self._plan(self._estimates))
+        compared, reference = rows.map(self._only_compared), rows.map(_only_reference)
+        if isinstance(averager := self.averager, KeyAverager):
+            table = self._averages_over_key(averager, compared, [*rows.keys, "inner"])
+            baseline = self._averages_over_key(averager, reference, rows.keys)
+        else:
+            table = compared.by_inner(self._plan(self._estimates))
+            baseline = reference.by_segment(self._plan(self._estimates))
         if table is None:
             return None
-        baseline = rows.map(_only_reference).by_segment(self._plan(self._reference_estimates))
-        table = joined(table, baseline, [f"baseline_value{suffix}" for suffix in _ENDINGS])
+        if baseline is not None:
+            baseline = baseline.drop(_SIZES).rename(_AS_BASELINE)
+        table = joined(table, baseline, list(_AS_BASELINE.values()))
         correlations = None
-        if self.confidence.clustered:
+        # Two averages are taken as independent, which is cautious where they share clusters.
+        if self.confidence.clustered and not self.averager.columns:
             correlations = rows.by_segment(replace(self._plan(self._correlations), measures=()))
         return joined(table, correlations, ["correlation"])
+
+    def _averages_over_key(
+        self, averager: KeyAverager, rows: SliceRows, keys: list[str]
+    ) -> pl.DataFrame | None:
+        """What `_estimates` gives, for averages that need more than one block."""
+        keys = [*keys, "model"] if averager.job.long else keys
+        frames = averager.estimates_by(rows.rows, keys, rows.name, self.metrics, self.confidence)
+        if not (tables := list(frames)):
+            return None
+        table = numbered(pl.concat(tables))
+        others = pl.selectors.by_name(*keys, "class", "model", "dropped", require_all=False)
+        by_metric = (table.select(others, *_figures_of(metric)) for metric in self.metrics)
+        return pl.concat(by_metric).sort("group", maintain_order=True).drop("group")
 
     def _only_compared(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows if self.compared is None else rows.filter(self.compared)
@@ -61,12 +82,7 @@ class ReferenceEstimator:
             table = numbered(self.averager.estimate(usable, metrics, self.confidence))
             tables |= dict.fromkeys(metrics, table)
         for metric in self.metrics:
-            figures = {f"value{suffix}": pl.col(metric.name + suffix) for suffix in _ENDINGS}
-            yield tables[metric].select("group", _SIZES, metric=pl.lit(metric.name), **figures)
-
-    def _reference_estimates(self, block: Block) -> Iterator[pl.DataFrame]:
-        for frame in self._estimates(block):
-            yield frame.select("group", "metric", pl.col("^value.*$").name.prefix("baseline_"))
+            yield tables[metric].select(_figures_of(metric))
 
     def _correlations(self, block: Block) -> Iterator[pl.DataFrame]:
         """How each estimate varies with that of the reference, through shared clusters."""
@@ -96,6 +112,12 @@ class ReferenceEstimator:
         if others := [metric for metric in self.metrics if not needs_label(metric)]:
             label = pl.col("label").fill_null(value=False)
             yield block.map(lambda rows: rows.with_columns(label)), others
+
+
+def _figures_of(metric: Metric) -> list[pl.Expr]:
+    """One metric's columns of an estimate, under the names that all metrics share."""
+    figures = (pl.col(metric.name + suffix).alias(f"value{suffix}") for suffix in _ENDINGS)
+    return [pl.col("group"), _SIZES, pl.lit(metric.name).alias("metric"), *figures]
 
 
 def _only_reference(rows: pl.DataFrame) -> pl.DataFrame:

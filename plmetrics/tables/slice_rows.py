@@ -6,12 +6,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from plmetrics.counts.blocks import Plan
-from plmetrics.counts.ranges import partition_by_range
-from plmetrics.counts.routes import each_partition
-from plmetrics.execution import costs, queries
-from plmetrics.execution.chunks import Chunks, Transform, compact
-from plmetrics.execution.runner import Runner
+from plmetrics.execution.chunks import Transform
 from plmetrics.tables.running import Rows
+from plmetrics.tables.segment_ranges import in_ranges, rows_per_range
 
 # What a row of the table takes while it is made: some forty columns, and a few copies of them.
 _TABLE_ROW_BYTES = 1200
@@ -57,43 +54,17 @@ def tables_of_slices(
 
     A table too large for memory is made in pieces, each from a range of the segments.
     """
-    # This goes to the workers, so it holds no rows.
-    emptied = rows.replaced(Chunks([], Runner()))
     for name in rows.job.slices:
 
-        def tables(chunks: Chunks, name: str | None = name) -> Iterator[pl.DataFrame]:
-            if (table := make(SliceRows(emptied.replaced(chunks), name))) is not None:
+        def tables(some: Rows, name: str | None = name) -> Iterator[pl.DataFrame]:
+            if (table := make(SliceRows(some, name))) is not None:
                 yield table.with_columns(slice=pl.lit(name, pl.String))
 
-        ranges = _ranges_that_fit(SliceRows(rows, name), metrics, inner_values)
-        if ranges is None:
-            yield from tables(rows.chunks)
-        else:
-            yield from each_partition(rows.chunks.runner, [(part, tables) for part in ranges])
-
-
-def _ranges_that_fit(rows: SliceRows, metrics: int, inner_values: int) -> list[Chunks] | None:
-    """Partition the rows into ranges of segments, or give None if the whole table fits."""
-    chunks, keys, job = rows.rows.chunks, rows.keys, rows.rows.job
-    if not keys:
-        return None
-    runner, segment_keys = chunks.runner, job.keys_of(rows.name)
-
-    def segment_sizes(chunk: pl.DataFrame) -> pl.DataFrame:
-        return compact(chunk.group_by(segment_keys).agg(rows=pl.len().cast(pl.Int64)))
-
-    sizes = queries.add_up(chunks.compute(segment_sizes), segment_keys, most=runner.rows // 8 + 1)
-    # The table may take half of a task's memory: so many `inner` values of any segments.
-    fitting = runner.room // 2 // (metrics * job.series * _TABLE_ROW_BYTES)
-    rows_per_value = 1.0
-    if sizes is not None:
-        # A segment has no more `inner` values than it has rows.
-        values = sizes["rows"].clip(upper_bound=inner_values).sum()
-        if values <= fitting:
-            return None
-        rows_per_value = float(sizes["rows"].sum()) / float(values)
-    task_rows = min(max(int(fitting * rows_per_value), costs.LEAST_TASK), runner.rows // 2 + 1)
-    return partition_by_range(replace(chunks, runner=replace(runner, rows=task_rows)), keys)
+        range_rows = None
+        if keys := SliceRows(rows, name).keys:
+            row_bytes = metrics * _TABLE_ROW_BYTES
+            range_rows = rows_per_range(rows, rows.job.keys_of(name), row_bytes, inner_values)
+        yield from in_ranges(rows, keys, range_rows, tables)
 
 
 def joined(table: pl.DataFrame, more: pl.DataFrame | None, columns: Sequence[str]) -> pl.DataFrame:

@@ -118,7 +118,6 @@ def test_classes_and_their_average_are_compared(average):
         ({"baseline": pl.col("k") > 1, "across": None, "scores": ["a", "b"]}, "needs `across`"),
         ({"metrics": "tp"}, "is a count"),
         ({"id": "id"}, "pairs none"),
-        ({"by": "sex", "average_over": "sex"}, "averages over a key"),
         ({"by": "g"}, "'g'"),
         ({"across": ["g", "sex"]}, "2 columns"),
     ],
@@ -126,3 +125,31 @@ def test_classes_and_their_average_are_compared(average):
 def test_bad_input_is_explained(options, message):
     with pytest.raises(plm.InputError, match=message):
         across(scored(100), **options)
+
+
+@pytest.mark.parametrize("average", ["macro", "micro"])
+def test_averages_over_a_key_are_compared(average):
+    rows = scored(1200).with_columns(user=pl.col("id") // 30)
+    options = {"average_over": "user", "average": average, "metrics": ["roc_auc", "brier"]}
+    run = partial(plm.compare, label="y", across="sex", missing="drop", **options)
+    table = run(rows, scores=["a", "b"], by=["k", "user"])
+    assert table["k", "model", "metric"].rows()[:3] == [
+        (0, "a", "roc_auc"),
+        (0, "a", "brier"),
+        (0, "b", "roc_auc"),
+    ]
+    apart = plm.evaluate(rows.filter(k=0), "y", "a", by=["sex", "user"], ci=0.95, **options)
+    (women, men), se = apart["roc_auc"], np.hypot(*apart["roc_auc_se"])
+    assert table["baseline_value", "value", "se"].row(0) == pytest.approx((women, men, se))
+    assert table["groups"][0] == apart["groups"][1]
+    long = rows.unpivot(["a", "b"], index=["y", "k", "user", "sex"], variable_name="model")
+    assert_same(run(long, scores="value", by=["k", "user", "model"]), table, 1e-10)
+
+
+def test_averages_over_classes_are_compared_with_clusters():
+    rows = scored().with_columns(pl.concat_arr(1 - pl.col("a"), "a").alias("p"))
+    options = {"classes": True, "average": "macro", "cluster": pl.col("id") // 4}
+    table = plm.compare(rows, "y", "p", across="sex", **options)
+    apart = plm.evaluate(rows, "y", "p", by="sex", ci=0.95, **options)
+    assert table["se"].item() == pytest.approx(np.hypot(*apart["roc_auc_se"]))
+    assert table["clusters"].item() == apart["clusters"][1]

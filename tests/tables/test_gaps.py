@@ -104,6 +104,22 @@ def test_gaps_of_some_rows_and_columns(lazy):
     assert_same(gaps, plm.fairness_gaps(table).filter(slice="sex"))
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        ["slice", "g", "model", "k", "n", "recall"],
+        ["slice", "model", "k", "n", "recall", "is_reference"],
+        ["index", "slice", "k", "g", "model", "n", "recall"],
+    ],
+)
+def test_moved_or_added_columns_do_not_change_the_segments_unnoticed(columns):
+    table = audit(scored(), by="k", metrics="recall")
+    changed = table.with_row_index().select(columns)
+    with pytest.raises(plm.InputError, match="as `by`"):
+        plm.fairness_gaps(changed)
+    assert_same(plm.fairness_gaps(changed, by="k"), plm.fairness_gaps(table))
+
+
 def test_gaps_need_a_table_from_fairness():
     with pytest.raises(plm.InputError, match="Pass the result"):
         plm.fairness_gaps(scored(10))

@@ -129,6 +129,6 @@ def test_errors(table, by, message):
 def test_the_command_line_reads_back_names_that_it_guards_from_spreadsheets(tmp_path):
     rows = JANUARY.with_columns(("+" + pl.col("g")).alias("g"))
     best = choose(rows, by="g")
-    with open(tmp_path / "best.csv", "wb") as file:
+    with (tmp_path / "best.csv").open("wb") as file:
         write_csv([best], best.schema, file)
     assert_same(evaluate(rows, by="g", threshold=tmp_path / "best.csv")[CELLS], best[CELLS])

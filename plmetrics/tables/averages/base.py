@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from plmetrics.counts.blocks import Block, Plan, Work
-from plmetrics.counts.measure import Measured
+from plmetrics.counts.measure import Measured, plain_estimates
 from plmetrics.execution.arrays import Floats
-from plmetrics.inference.estimates import estimate
 from plmetrics.inference.settings import Confidence
 from plmetrics.inputs.rows import swap_models
 from plmetrics.metrics import Metric
@@ -37,11 +36,6 @@ class Averager:
         return {}
 
     @property
-    def spans_segments(self) -> bool:
-        """Whether this averages over a key."""
-        return isinstance(self, KeyAverager)
-
-    @property
     def has_fractional_counts(self) -> bool:
         """Whether a count such as `tp` is a mean of counts."""
         return False
@@ -58,11 +52,16 @@ class Averager:
         self, block: Block, metrics: list[Metric], confidence: Confidence | None
     ) -> pl.DataFrame:
         """Give a row for each group of one model's block."""
+        if confidence is None:
+            return plain_estimates(block, [*metrics, PREVALENCE])[0]
+        # Imported here and below, so that a plain call does not wait for the statistics.
+        from plmetrics.inference.estimates import estimate
+
         return estimate(block, metrics, confidence, plain=[PREVALENCE])[0]
 
     def differences(self, pair: Block, metrics: list[Metric], confidence: Confidence) -> Frames:
         """For each metric, give a row for each group of a block of two models."""
-        from plmetrics.inference import paired  # A plain call need not wait for this.
+        from plmetrics.inference import paired
 
         return paired.differences(pair, metrics, confidence, self.margin)
 
