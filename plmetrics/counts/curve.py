@@ -85,7 +85,7 @@ def in_score_units(threshold: Floats, negated: Bools | None, sizes: Ints) -> Flo
     return threshold
 
 
-def weighty(block: Block) -> Block:
+def without_weightless(block: Block) -> Block:
     """Leave out the rows that weigh nothing, whose scores are no points."""
     if not block.weights:
         return block

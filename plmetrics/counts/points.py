@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.curve import Reduce, curves_by_part, weighty
+from plmetrics.counts.curve import Reduce, curves_by_part, without_weightless
 from plmetrics.counts.ranked_rows import RankedRows
 from plmetrics.counts.ranking import Part
 from plmetrics.counts.table import Columns, CountTable
@@ -42,7 +42,7 @@ def all_points(
     block: Block, *, summed: Sequence[str] = (), reduce: Reduce | None = None
 ) -> Iterator[pl.DataFrame]:
     """Yield the whole curves, part by part. The keywords are those of `curves_by_part`."""
-    block = weighty(block)
+    block = without_weightless(block)
     if not RankedRows.suit(block):
         yield from curves_by_part(block, summed=summed, reduce=reduce)
         return
@@ -76,7 +76,7 @@ def peak_candidates(block: Block, reduce: Reduce) -> Iterator[pl.DataFrame]:
     Those are the origin and the positives' scores. The first score and the first negative's join
     them, since a ratio is undefined before those.
     """
-    block = weighty(block)
+    block = without_weightless(block)
     if not RankedRows.suit(block):
         yield from curves_by_part(block, reduce=reduce)
         return

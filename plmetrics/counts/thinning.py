@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.curve import CELLS, weighty
+from plmetrics.counts.curve import CELLS, without_weightless
 from plmetrics.counts.points import Places, first_of_sections
 from plmetrics.counts.table import Columns
 from plmetrics.execution.arrays import Array, Bools, Floats
@@ -21,7 +21,7 @@ def thinned_curves(
 ) -> Iterator[pl.DataFrame]:
     """Yield at most `max_points` points of each curve."""
     sections = partial(_equal_sections, max_points=max_points)
-    return first_of_sections(weighty(block), sections, summed=summed)
+    return first_of_sections(without_weightless(block), sections, summed=summed)
 
 
 def _equal_sections(places: Places, totals: Columns, max_points: int) -> Array:

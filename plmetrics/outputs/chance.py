@@ -35,8 +35,8 @@ class ChanceTest:
 
     def watch(self, batch: pl.DataFrame) -> None:
         """Take in the next rows."""
-        names = {*batch.columns}
-        if "model" not in names or batch.is_empty():
+        names = _numeric_names(batch.schema)
+        if "model" not in batch.columns or batch.is_empty():
             return
         if {"threshold", "recall", "fpr"} <= names:
             if len(self._points) < _MOST_BATCHES:
@@ -66,7 +66,7 @@ class ChanceTest:
         # The variance of the area of a model that guesses (Mann and Whitney 1947).
         guessing = (positives + negatives + 1) / (12 * positives * negatives)
         apart = [pl.col(name).cast(pl.String) for name in ("slice", "class") if name in table]
-        for role, auc, se in _area_columns(table.columns):
+        for role, auc, se in _area_columns(table.schema):
             # Weights and clusters make it larger, which only a standard error can tell.
             precision = 1 / pl.max_horizontal(guessing, se.pow(2))
             rows = table.select(
@@ -82,8 +82,14 @@ class ChanceTest:
                 evidence.shortfall += shortfall
 
 
-def _area_columns(names: list[str]) -> Iterator[tuple[str, pl.Expr, pl.Expr]]:
+def _numeric_names(schema: pl.Schema) -> set[str]:
+    """A table that is shown may have been edited, and some figures turned into text."""
+    return {name for name, dtype in schema.items() if dtype.is_numeric()}
+
+
+def _area_columns(schema: pl.Schema) -> Iterator[tuple[str, pl.Expr, pl.Expr]]:
     """For each ROC area of a table: the column that says whose, the area, and its `se` or 0."""
+    names = _numeric_names(schema)
     unknown = pl.lit(0.0)
 
     def se_of(name: str) -> pl.Expr:
@@ -93,10 +99,10 @@ def _area_columns(names: list[str]) -> Iterator[tuple[str, pl.Expr, pl.Expr]]:
         yield "model", pl.col(name), se_of(name)
     elif "gini" in names:
         yield "model", (pl.col("gini") + 1) / 2, se_of("gini") / 2
-    elif {"metric", "value"} <= {*names}:
+    elif "metric" in schema and "value" in names:
         is_auc = pl.col("metric").cast(pl.String).is_in(_AUC_NAMES)
         yield "model", pl.when(is_auc).then("value"), unknown
-        if {"baseline", "baseline_value"} <= {*names}:
+        if "baseline" in schema and "baseline_value" in names:
             # A baseline stands beside each other model, and must count once.
             is_first = pl.col("model") == pl.col("model").first()
             yield "baseline", pl.when(is_auc & is_first).then("baseline_value"), unknown
@@ -104,7 +110,7 @@ def _area_columns(names: list[str]) -> Iterator[tuple[str, pl.Expr, pl.Expr]]:
 
 def _areas_of_curves(points: pl.DataFrame) -> pl.DataFrame:
     """The area under some points of each curve, joined by straight lines, and its sizes."""
-    if {"n", "positives"} <= {*points.columns}:
+    if {"n", "positives"} <= _numeric_names(points.schema):
         sizes = {"n": pl.col("n").sum(), "positives": pl.col("positives").sum()}
     elif all(points.schema.get(cell) == pl.Int64 for cell in ("tp", "fp", "fn", "tn")):
         n, positives = pl.sum_horizontal("tp", "fp", "fn", "tn"), pl.col("tp") + pl.col("fn")

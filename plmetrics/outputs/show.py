@@ -31,7 +31,7 @@ def show(table: pl.DataFrame | pl.LazyFrame, *, max_rows: int = MOST_ROWS) -> No
         p      4          2      0.5000   0.8750
     """
     if not isinstance(table, pl.DataFrame | pl.LazyFrame):
-        raise InputError(f"`table` is a {type(table).__name__}. Give the table of a verb.")
+        raise InputError("`table` is not a Polars DataFrame or LazyFrame. Give a verb's result.")
     check_count("max_rows", max_rows, 1)
     head, chance = Head(table.collect_schema(), max_rows), ChanceTest()
     for batch in [table] if isinstance(table, pl.DataFrame) else table.collect_batches():

@@ -21,6 +21,7 @@ from plmetrics.metrics.definition import N, P
 from plmetrics.metrics.probability import MEAN_SCORE, MOST_BINS
 from plmetrics.metrics.ranking import FP, TP
 from plmetrics.metrics.threshold import PREVALENCE
+from plmetrics.tables.averages.base import count_clusters
 from plmetrics.tables.columns import metric_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
@@ -94,6 +95,8 @@ def calibration(
         else:
             binned = by_bin(_with_quantile_bins(block, bins), bins, _bin_column)
         table, _ = estimate(binned, [PREVALENCE], confidence, plain=[MEAN_SCORE])
+        if cluster is not None and confidence is None:
+            table = table.with_columns(clusters=count_clusters(binned))
         group, number = np.divmod(np.arange(binned.groups, dtype=np.uint32), bins)
         yield table.with_columns(group=group, bin=number).filter(pl.col("n") > 0)
 
@@ -103,7 +106,7 @@ def calibration(
     if strategy == "quantile":
         plan = replace(plan, needs_sort=True, row_bytes=plan.row_bytes + _QUANTILE_BYTES)
     columns: dict[str, pl.DataType] = {"bin": pl.Int64(), "n": pl.Int64()}
-    if confidence is not None and confidence.clustered:
+    if cluster is not None:
         columns["clusters"] = pl.Int64()
     columns |= {"mean_score": pl.Float64(), **metric_columns(job, [PREVALENCE], confidence)}
     return table_by_segment(job, columns, plan)

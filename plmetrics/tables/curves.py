@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from plmetrics.counts.blocks import Block
+from plmetrics.counts.blocks import Block, Work
 from plmetrics.counts.curve import CELLS, RATES, curve_schema, cutoff_of, with_metrics
 from plmetrics.counts.points import all_points
 from plmetrics.counts.thinning import thinned_curves
@@ -23,6 +23,7 @@ from plmetrics.inputs.values import Missing, as_threshold
 from plmetrics.metrics import DEFINITIONS, Metric, find_definition
 from plmetrics.metrics.definition import metric_names, parse_metric
 from plmetrics.metrics.names import unknown_metric
+from plmetrics.tables.averages.base import count_clusters
 from plmetrics.tables.columns import metric_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
@@ -113,7 +114,7 @@ def curves(
 
     columns = curve_schema(weighted=job.rules.weight is not None)
     columns = {name: columns[name] for name in ("threshold", *CELLS)}
-    if confidence is not None and confidence.clustered:
+    if cluster is not None and not native:
         columns["clusters"] = pl.Int64()
     columns |= metric_columns(job, shown, confidence)
     if native:
@@ -128,6 +129,8 @@ def curves(
     elif max_points is not None:
         points = partial(thinned_curves, max_points=max_points)
     work = partial(_curves, find_points=points, metrics=shown, confidence=confidence)
+    if cluster is not None and confidence is None:
+        work = partial(_with_clusters, work=work)
     plan = plan_points(work, job, len(columns), most_points, confidence, needs_sort=given is None)
     return table_by_segment(job, columns, plan)
 
@@ -158,6 +161,13 @@ def _curves(
                 yield measured(points).drop(bands.summed).hstack(bands.bounds(points, metrics))
 
 
+def _with_clusters(block: Block, work: Work) -> Iterator[pl.DataFrame]:
+    """Add the number of each group's clusters, which intervals otherwise count as they go."""
+    clusters = count_clusters(block)
+    for points in work(block):
+        yield points.with_columns(clusters=clusters[points["group"].to_numpy()])
+
+
 def threshold_metric(name: str, columns: Sequence[str] = ()) -> Metric:
     """Look up a metric that a curve's point has. Its `columns` are valid names too."""
     definition = find_definition(name)
@@ -180,7 +190,7 @@ def _check_resampled_points(points: int | None, confidence: Confidence) -> None:
 
 def _ascending(thresholds: float | Iterable[float]) -> list[float]:
     """Check the keyword `thresholds`, and give its distinct values."""
-    if not isinstance(thresholds, Iterable):
+    if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
         thresholds = [thresholds]
     # A range or a generator may have no end in sight.
     given = list(islice(thresholds, MOST_THRESHOLDS + 1))

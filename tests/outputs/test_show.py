@@ -55,3 +55,9 @@ def test_a_notebook_gets_html_in_which_text_stays_text(monkeypatch, capsys):
     (page,) = pages
     assert ("<script>" in page, page.count("&lt;script&gt;"), page.count("<td")) == (False, 2, 6)
     assert capsys.readouterr().out == ""
+
+
+def test_a_figure_that_was_turned_into_text_is_shown(capsys):
+    table = plm.evaluate(scored(), "y", "a").with_columns(roc_auc=pl.lit("good"))
+    plm.show(table)
+    assert "good" in capsys.readouterr().out

@@ -185,3 +185,14 @@ def test_chosen_points_are_the_same_beyond_memory(weight):
         with small_parts(150):
             in_parts = table(df, **keywords)
         assert_same(in_parts, table(df, **keywords))
+
+
+@pytest.mark.parametrize("ci", [None, 0.9])
+def test_clusters_are_counted_with_or_without_intervals(ci):
+    df = scored().with_columns(customer=pl.col("id") // 3)
+    keywords = {"by": "sex", "cluster": "customer", "ci": ci}
+    expected = df.group_by("sex").agg(pl.col("customer").n_unique()).sort("sex").rows()
+    assert (
+        plm.curves(df, "y", "a", thresholds=0.5, **keywords)["sex", "clusters"].rows() == expected
+    )
+    assert plm.calibration(df, "y", "a", bins=1, **keywords)["sex", "clusters"].rows() == expected
