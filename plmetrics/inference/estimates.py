@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.counts.blocks import Block
-from plmetrics.counts.measure import Measured, measure, values_of
+from plmetrics.counts.measure import Measured, measure, plain_estimates, values_of
 from plmetrics.counts.totals import ROW, sum_rows, weighted
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference import bootstrap, intervals
@@ -41,9 +41,7 @@ def estimate(
     The `plain` metrics get no interval.
     """
     if confidence is None:
-        measured = measure(block, [*metrics, *plain])
-        sizes = pl.DataFrame(Sample(measured).size_columns())
-        return values_of([*metrics, *plain], measured.sums).hstack(sizes), measured
+        return plain_estimates(block, [*metrics, *plain])
     estimates = estimate_in_full(block, metrics, confidence, plain)
     return estimates.table, estimates.sample.measured
 
