@@ -21,8 +21,7 @@ from plmetrics.metrics.definition import N, P
 from plmetrics.metrics.probability import MEAN_SCORE, MOST_BINS
 from plmetrics.metrics.ranking import FP, TP
 from plmetrics.metrics.threshold import PREVALENCE
-from plmetrics.tables.averages.base import count_clusters
-from plmetrics.tables.columns import metric_columns
+from plmetrics.tables.columns import count_clusters, metric_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind

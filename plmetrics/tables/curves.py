@@ -23,8 +23,7 @@ from plmetrics.inputs.values import Missing, as_threshold
 from plmetrics.metrics import DEFINITIONS, Metric, find_definition
 from plmetrics.metrics.definition import metric_names, parse_metric
 from plmetrics.metrics.names import unknown_metric
-from plmetrics.tables.averages.base import count_clusters
-from plmetrics.tables.columns import metric_columns
+from plmetrics.tables.columns import count_clusters, metric_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.options import Classes, Models, Options, Slices, WeightKind
