@@ -168,7 +168,6 @@ def _run_by_groups(plan: Plan, block: Block, sizes: Ints) -> Iterator[pl.DataFra
     for rows, (first, stop) in zip(runs, pairwise(bounds.tolist()), strict=True):
         if stop - first > 1:
             rows = Chunks([merged(rows.loaders)], runner)
-        # Unlike a slice, these keys are sent to a worker without all the others.
         keys = compact(block.keys.slice(first, stop - first))
         partitions.append((rows, partial(work, first, keys)))
     return each_partition(runner, partitions)

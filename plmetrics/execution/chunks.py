@@ -49,12 +49,9 @@ def _load_from(load: Loader, _: Folder | None) -> pl.DataFrame:
 
 
 def compact(frame: pl.DataFrame) -> pl.DataFrame:
-    """A few rows of a large frame, with no hold on the rest of its memory.
-
-    A slice shares all buffers of its frame, and even gathered text points into the old bytes.
-    """
+    """A few rows of a large frame, with no hold on its text, into which gathered rows point."""
     if not any(dtype.is_nested() or dtype in (pl.String, pl.Binary) for dtype in frame.dtypes):
-        return frame.gather(np.arange(frame.height)) if frame.width else frame
+        return frame
     return pl.DataFrame.deserialize(frame.serialize())
 
 
