@@ -34,17 +34,16 @@ def look_up(column: pl.Series, values: pl.Series) -> tuple[Ints, Ints] | None:
     known = _words(values)
     bits = min(len(values).bit_length() + _SPARE_BITS, _MOST_SLOT_BITS)
     multipliers = max(_MULTIPLIERS, key=lambda pair: len(np.unique(_slots(known, pair, bits))))
-    table = np.zeros(1 << bits, np.uint16)
+    table = np.zeros(1 << bits, np.intp)
     table[_slots(known, multipliers, bits)] = np.arange(len(known))
     known_words = np.ascontiguousarray(known.T)
     places = np.empty(len(column), np.uint32)
 
     def find(span: slice, words: Array) -> Ints:
         places[span] = found = table.take(_slots(words, multipliers, bits), mode="clip")
-        index = found.astype(np.intp)
-        wrong = known_words[0].take(index, mode="clip") != words[:, 0]
+        wrong = known_words[0].take(found, mode="clip") != words[:, 0]
         if len(known_words) > 1:
-            wrong |= known_words[1].take(index, mode="clip") != words[:, 1]
+            wrong |= known_words[1].take(found, mode="clip") != words[:, 1]
         return np.flatnonzero(wrong) + int(span.start)
 
     unknown = in_pieces(map(_words, filter(len, column.get_chunks())), find)
