@@ -9,7 +9,7 @@ import numpy as np
 from plmetrics.sources.paths import codec_of
 from plmetrics.sources.storage import File, Storage
 
-BLOCK_BYTES = 1 << 19  # Larger blocks leave the cache, and come from the system as fresh pages.
+BLOCK_BYTES = 1 << 21  # With smaller blocks, the fixed cost of each call to the parser shows.
 _FIELD_BYTES = 32  # Enough for any number, and for most keys.
 
 # The text between quotes: by RFC 4180, which doubles a quote, and as Spark writes it.

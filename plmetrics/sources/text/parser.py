@@ -23,7 +23,8 @@ from plmetrics.sources.text.header import Dialect
 from plmetrics.sources.text.readings import COMMA_FLOAT, FLOAT, Reading
 
 TEXTS = pa.dictionary(pa.int32(), pa.binary())
-_LONGEST_ROW_BYTES = 1 << 24
+_LONGEST_ROW_BYTES = 1 << 24  # Past this, an open quote is taken for a mistake.
+_MOST_THREADS = 8  # Each holds two blocks, and one thread reads for all.
 _WIDE_RATIO = 40  # From here on, cutting off the unused fields beats parsing them.
 _EXACT_BELOW = 2.0**53  # From here on, Float64 skips whole numbers.
 
@@ -102,7 +103,8 @@ class Parser:
         def try_each(task: list[_Block]) -> list[tuple[_Block, pa.Table | None]]:
             return [(block, self._try_plain(block.data) if block.data else None) for block in task]
 
-        return chain.from_iterable(map_tasks(try_each, self._tasks(files), cores()))
+        threads = min(cores(), _MOST_THREADS)
+        return chain.from_iterable(map_tasks(try_each, self._tasks(files), threads))
 
     def _tasks(self, files: Sequence[File]) -> Iterator[list[_Block]]:
         """The blocks for each thread in turn. Small files go together."""
@@ -116,7 +118,7 @@ class Parser:
         for file, file_blocks in zip(files, map_files(started, files), strict=True):
             for block in chain(file_blocks, [b""]):
                 task.append(_Block(file.path, block))
-                if (size := size + len(block)) > blocks.BLOCK_BYTES // 2:
+                if (size := size + len(block)) > blocks.BLOCK_BYTES // 8:
                     yield task
                     task, size = [], 0
         yield task
