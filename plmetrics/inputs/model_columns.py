@@ -117,14 +117,20 @@ class ModelScores:
         if extremes is None and scores.is_long_integer(score.dtype):
             extremes = extremes_of(self.values)
         if scores.signed_dtype(score.dtype, extremes) is not None:
-            return self._for_each_class(lambda _: score.ranked(extremes))
-        if self.rules.shows_scores:
+            reverse = score.ranked(extremes)
+        elif self.rules.shows_scores:
             raise InputError(
                 f"The score column {self.name!r} has integers of 2^127 or more in size, whose "
                 "thresholds cannot be shown with `lower_is_positive`. Scale them down."
             )
-        # No dtype holds their negatives, but flipping every bit reverses their order too.
-        return self._for_each_class(lambda _: score.either(~score.value, score.value))
+        else:
+            # No dtype holds their negatives, but flipping every bit reverses their order too.
+            reverse = score.either(~score.value, score.value)
+        ranked = self._for_each_class(lambda _: reverse)
+        if self.rules.classes is None or not self.values.has_nulls():
+            return ranked
+        # A dropped row must be null as a whole, and not only in each of its classes.
+        return pl.select(pl.when(self.values.is_not_null()).then(ranked)).to_series()
 
 
 def extremes_of(values: pl.Series) -> scores.Extremes:

@@ -56,7 +56,7 @@ def segment_keys(audit: pl.DataFrame, metrics: list[str]) -> list[str]:
 
 def _check_rows(audit: pl.DataFrame, by: list[str], slices: list[str]) -> None:
     """Refuse a table whose columns were changed so that `by` cannot be its segment keys."""
-    segment = ["slice", *map(column, by), "model"]
+    segment = [column(name) for name in ("slice", *by, "model")]
     attributes = {key for name in slices if name != "overall" for key in name.split(",")}
     is_short_of_a_key = False
     if attributes <= set(audit.columns):

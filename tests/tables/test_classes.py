@@ -196,3 +196,13 @@ FLAG_LISTS = pl.concat_list(pl.col("number") == index for index in range(3)).cas
 def test_errors(options, message):
     with pytest.raises(plm.InputError, match=message):
         evaluate(DF, **options)
+
+
+@pytest.mark.parametrize("verb", [plm.evaluate, plm.curves, plm.compare])
+def test_reversed_scores_may_be_missing(verb):
+    rows = multiclass().with_columns(a=pl.when(pl.col("id") >= 10).then("a"))
+    options = {"classes": NAMES, "lower_is_positive": True}
+    scores = ["a", "b"] if verb is plm.compare else "a"
+    table = verb(rows, "y", scores, missing="drop", **options)
+    assert table["dropped"].unique().item() == 10
+    assert_same(table.drop("dropped"), verb(rows.drop_nulls("a"), "y", scores, **options))
