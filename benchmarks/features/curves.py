@@ -10,6 +10,7 @@ from benchmarks.data import Data
 from benchmarks.job import cost, task
 
 ONE, THOUSAND = Data(), Data(groups=1000)
+MANY = Data(groups=200_000, prevalence=0.1)
 
 
 def calling(verb, **keywords):
@@ -34,6 +35,7 @@ JOBS = [
     best_f1("operating_point: best F1, balanced", Data(prevalence=0.5)),
     thinned("curves: 200 points", ONE),
     thinned("curves: 200 points, 1,000 groups", THOUSAND),
+    thinned("curves: 200 points, 200,000 groups", MANY, target=None),
     thinned("curves: 200 points with bands", ONE, target=None, ci=0.95),
     task(
         "curves: the full table, signed logits",

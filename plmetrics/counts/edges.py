@@ -28,8 +28,9 @@ def edge_counter(edges: Array) -> Callable[[Array], Ints]:
             place = (values.astype(np.float64, copy=False) - low) * scale
         return place.clip(0, buckets).astype(np.intp)
 
-    edges_before = np.searchsorted(bucket_of(edges), np.arange(buckets + 2))
-    rounds = int(np.diff(edges_before).max()).bit_length()
+    edges_in_bucket = np.bincount(bucket_of(edges), minlength=buckets + 1)
+    edges_before = np.cumsum(edges_in_bucket) - edges_in_bucket
+    rounds = int(edges_in_bucket.max()).bit_length()
 
     def count_reached(values: Array) -> Ints:
         count: Ints = edges_before.take(bucket_of(values))

@@ -53,6 +53,8 @@ def of_rate(sample: Sample, metric: Metric, value: Floats, confidence: Confidenc
 def _side_of_rate(measured: Measured, cells: tuple[RowTerm, ...]) -> tuple[Floats, Floats, Floats]:
     """The weight of some cells, its sum of squares, and what one more row of theirs would weigh."""
     weight = np.sum([measured.sums[cell.name] for cell in cells], axis=0)
+    if "square" not in measured.block.weights:
+        return weight, weight, np.ones_like(weight)  # Every case weighs 1.
     squares = np.sum([measured.squared(cell.name) for cell in cells], axis=0)
     of_class = typical_weights(measured)
     typical = np.array([of_class["P" if cell.name in ("tp", "fn", "P") else "N"] for cell in cells])
