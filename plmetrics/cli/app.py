@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
@@ -53,6 +54,8 @@ def _plmetrics(
 
 def _function_for(command: Command, arguments: Sequence[str]) -> Callable[..., None]:
     """A function whose signature tells Typer the options of a command."""
+    # Every verb needs it, and it measures 30 ms sooner from here than deep in a verb's imports.
+    import_module("numpy")
     options = _needed_options(command, arguments)
 
     def function(paths: list[str], **typed: Any) -> None:
