@@ -16,7 +16,7 @@ class Disparity:
 
     name: str
     metric: str
-    kind: str  # "difference" or "ratio"
+    kind: str  # "difference" or "ratio".
     reference_flag: str = "is_reference"
 
 
@@ -45,12 +45,21 @@ def with_disparities(
         figures = pl.col([metric + suffix for metric in metrics for suffix in suffixes])
         references = table.filter(flag).select(*segment, figures.name.prefix("reference:"))
         table = table.join(references, segment, "left", nulls_equal=True, maintain_order="left")
+    if confidence is None:
+        return table.with_columns(map(_value, disparities))
     return table.with_columns(
-        column for disparity in disparities for column in _columns(table, disparity, suffixes)
+        column for disparity in disparities for column in _with_interval(table, disparity)
     )
 
 
-def _columns(table: pl.DataFrame, disparity: Disparity, suffixes: Sequence[str]) -> list[pl.Expr]:
+def _value(disparity: Disparity) -> pl.Expr:
+    group, reference = pl.col(disparity.metric), pl.col(f"reference:{disparity.metric}")
+    if disparity.kind == "difference":
+        return (group - reference).alias(disparity.name)
+    return pl.when(reference != 0).then(group / reference).alias(disparity.name)
+
+
+def _with_interval(table: pl.DataFrame, disparity: Disparity) -> list[pl.Expr]:
     group, reference = _estimate(disparity.metric), _estimate(f"reference:{disparity.metric}")
     contrast = contrasts.ratio if disparity.kind == "ratio" else contrasts.difference
     correlation: contrasts.Correlation = 0.0
@@ -66,7 +75,7 @@ def _columns(table: pl.DataFrame, disparity: Disparity, suffixes: Sequence[str])
         .then(of_reference)
         .otherwise(of_others)
         .alias(disparity.name + suffix)
-        for suffix, of_reference, of_others in zip(suffixes, exact, found, strict=False)
+        for suffix, of_reference, of_others in zip(("", *SUFFIXES), exact, found, strict=True)
     ]
 
 

@@ -47,7 +47,9 @@ def segment_keys(audit: pl.DataFrame, metrics: list[str]) -> list[str]:
                 f"The table does not show whether {key!r} is one of its segment keys, as it lacks "
                 "its reference rows. Pass those keys as `by`, or an empty list if there are none."
             )
-        if _agrees_with_comparisons(audit, by, metrics):
+        # Were the only attribute a `by` key too, every group would be its own reference.
+        is_only_attribute = sliced == [key] and not audit["is_reference"].all()
+        if is_only_attribute or _agrees_with_comparisons(audit, by, metrics):
             break
         by.append(key)
     _check_rows(audit, by, slices)
@@ -56,14 +58,14 @@ def segment_keys(audit: pl.DataFrame, metrics: list[str]) -> list[str]:
 
 def _check_rows(audit: pl.DataFrame, by: list[str], slices: list[str]) -> None:
     """Refuse a table whose columns were changed so that `by` cannot be its segment keys."""
-    segment = [column(name) for name in ("slice", *by, "model")]
-    attributes = {key for name in slices if name != "overall" for key in name.split(",")}
+    attributes = {key for name in slices for key in name.split(",")}
+    if "overall" not in audit.columns:
+        attributes.discard("overall")
     is_short_of_a_key = False
     if attributes <= set(audit.columns):
-        groups = audit.select(*segment, *map(column, attributes - {*by, "model"}))
-        is_short_of_a_key = groups.is_duplicated().any()
+        is_short_of_a_key = audit[list({"slice", *by, *attributes, "model"})].is_duplicated().any()
     elif "is_reference" in audit.columns:
-        references = pl.col("is_reference").sum().over(segment)
+        references = pl.col("is_reference").sum().over("slice", *map(column, by), "model")
         is_short_of_a_key = audit.select((references > 1).any()).item()
     # `with_row_index` puts a column first, which would make every group a segment.
     first = audit.to_series()

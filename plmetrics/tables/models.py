@@ -44,7 +44,8 @@ def for_each_series(job: Job, plan: Plan, slice_name: str | None = None) -> Plan
     work = plan.work if plan.all_models else each_model(plan.work, job.rules, long=job.long)
     if job.by_class and job.rules.classes is not None:
         work = each_class(work, job.rules.classes)
-    if job.rules.selects and len(job.rules.threshold_tables) > 1:
+    # Work that serves all slices at once has no slice's name, and reads no threshold.
+    if job.rules.selects and len(job.rules.threshold_tables) > 1 and slice_name is not None:
         names = [table.slice_name for table in job.rules.threshold_tables]
         work = _in_slice(work, names.index(slice_name))
     return replace(plan, work=work)

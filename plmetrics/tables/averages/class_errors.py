@@ -60,7 +60,8 @@ def _with_lone_rows(error: Error, models: Sequence[ClassValues], metric: Metric)
         # Between equal models, the square of a difference estimates its variance.
         difference = model.of_metric(metric).values - models[1].of_metric(metric).values
         variance += np.where(is_lone & (shares > 0), (shares * difference) ** 2, 0.0).sum(axis=0)
-    has_spread = (~is_lone & (shares > 0)).any(axis=0)
-    if metric.kind == "threshold":
+    if metric.kind == "ranking":
+        has_spread = (~is_lone & (shares > 0)).any(axis=0)
+    else:
         has_spread = model.rows > 1
     return error._replace(se=np.where(has_spread, np.sqrt(variance), np.nan))

@@ -48,7 +48,7 @@ class _Summary(NamedTuple):
     def of_one_group(cls, value: pl.Expr) -> "_Summary":
         share = pl.when(value.is_not_null()).then("share").otherwise(0.0)
         value = value.fill_null(0.0)
-        return cls(share, share * value, share * share, value, 0 * share)
+        return cls(share, share * value, share * share, value, pl.lit(0.0))
 
     def merged(self) -> "_Summary":
         """Aggregate summaries. Spreads about a centre keep their digits (Chan et al. 1983)."""

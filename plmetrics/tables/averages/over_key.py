@@ -30,11 +30,10 @@ from plmetrics.tables.options import Average
 from plmetrics.tables.running import Frames, Rows
 
 _VALUE, _BASELINE = pl.col("value"), pl.col("baseline_value")
-# What is averaged to compare two models. A group counts only where both have a value, so each is
-# made null by the other's null.
+# What is averaged to compare two models. A group counts only where both have a value.
 _PAIRED = {
-    "value": _VALUE + 0 * _BASELINE,
-    "baseline_value": _BASELINE + 0 * _VALUE,
+    "value": pl.when(_BASELINE.is_not_null()).then(_VALUE),
+    "baseline_value": pl.when(_VALUE.is_not_null()).then(_BASELINE),
     "difference": _VALUE - _BASELINE,
     "sum": _VALUE + _BASELINE,
 }
