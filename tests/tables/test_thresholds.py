@@ -136,7 +136,7 @@ def test_the_command_line_reads_back_names_that_it_guards_from_spreadsheets(tmp_
 
 def test_an_audit_with_subgroup_aucs_takes_a_table_for_each_slice():
     best = choose(JANUARY, slices=["g", "sex"])
-    run = partial(plm.fairness, JANUARY, "y", "a", sensitive=["g", "sex"])
+    run = partial(plm.fairness, JANUARY, "y", ["a", "b"], sensitive=["g", "sex"])
     table = run(threshold=best, metrics=["tp", "bpsn_auc"])
     assert_same(table.select("tp"), best.select("tp"))
     assert_same(table.select("bpsn_auc"), run(threshold=0.5, metrics="bpsn_auc").select("bpsn_auc"))

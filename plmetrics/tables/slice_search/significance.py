@@ -72,7 +72,7 @@ def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> floa
     positives. So it is credited with no more than its share of the trials that all rows have.
     The overall value is taken as known, which is cautious, since it moves with the slice.
     """
-    expected = _short_of_perfect(metric, overall)
+    expected = _expected(metric, overall)
     if not is_worse(metric, part.value, expected) or not 0 < part.trials < math.inf:
         return 0.0
     bins = sum(term.bins or 0 for term in terms_of([metric], RowTerm))
@@ -88,12 +88,15 @@ def z_statistic(metric: Metric, part: Measurement, overall: Measurement) -> floa
     return float(student.normal_deviate(np.sqrt(squared), np.array(part.freedom)))
 
 
-def _short_of_perfect(metric: Metric, overall: Measurement) -> float:
-    """The overall value, with at least one miss in its trials.
+def _expected(metric: Metric, overall: Measurement) -> float:
+    """The value that a slice is tested against: the overall one, with at least one miss.
 
-    A metric of the top rows can be perfect overall by luck. Any miss in a slice would then look
+    Some ranking metrics can be perfect overall by luck. Any miss in a slice would then look
     impossible by chance.
     """
+    if metric.definition.name in _OF_TOP_ROWS:
+        # It rests on few rows, and a slice's top is mostly other rows, so it is not taken as known.
+        return overall.lower
     low, high = metric.definition.bounds
     one_miss = 1 / overall.trials if overall.trials > 1 else 0.0
     if metric.definition.better == "lower":
