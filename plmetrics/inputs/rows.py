@@ -82,8 +82,10 @@ def _label(
     if rules.classes is not None:
         return classes.class_flags(label, rules), missing
     check_negatives(rules, label, group)
-    if label.dtype == pl.Boolean and rules.pos_label is None:
-        return label, None if rules.late_labels else missing
+    # A cast needs no query, which a small call would wait for. A long column is faster in one.
+    is_few_integers = label.dtype.is_integer() and len(label) < queries.STREAM_FROM
+    if rules.pos_label is None and (label.dtype == pl.Boolean or is_few_integers):
+        return label.cast(pl.Boolean), None if rules.late_labels else missing
     positive = is_positive(rules, pl.first(), label.dtype).cast(pl.Boolean)
     if rules.late_labels and missing is not None:
         return _computed(label, pl.when(~missing).then(positive)), None

@@ -99,11 +99,11 @@ def each_model(work: Work, rules: Rules, *, long: bool) -> Work:
         block, name, dropped = blocks[index], rules.scores[index], None
         if rules.missing == "drop":
             dropped = np.rint(count_dropped(block, index))
-        negated = _negated(block, rules, name, long=long)
+        negated, model = _negated(block, rules, name, long=long), pl.Series("model", [name])
         for frame in work(replace(block.of_model(index), negated=negated)):
             if dropped is not None:
                 frame = frame.with_columns(dropped=dropped[frame["group"].to_numpy()])
-            yield frame if long else frame.with_columns(model=pl.lit(name))
+            yield frame if long else frame.hstack([model.new_from_index(0, frame.height)])
 
     def on_block(block: Block) -> Frames:
         of_model = partial(frames, blocks_by_model(block, len(rules.scores)))

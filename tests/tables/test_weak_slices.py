@@ -116,7 +116,7 @@ def test_the_top_rows_of_a_slice_are_not_weak_for_being_fewer(metric):
 
 
 def test_a_weak_slice_is_found_by_its_top_rows():
-    assert search(drawn(), metric="precision_at_top:100")["condition"].to_list() == [CONDITION]
+    assert search(drawn(), metric="precision_at_top:30")["condition"].to_list() == [CONDITION]
 
 
 def test_repeated_rows_are_no_evidence_once_their_cluster_is_named():
