@@ -98,9 +98,11 @@ def report(
     # Importing the charts first reports a missing extra before any work is done.
     import_module("plmetrics.plot")
     from plmetrics.reporting.page import render
+    from plmetrics.reporting.reading import read_once
     from plmetrics.reporting.tables import gather
 
-    tables = gather(Request.among(arguments).checked())
+    with read_once(Request.among(arguments).checked()) as request:
+        tables = gather(request)
     page = render(tables, title or "Model evaluation", settings or {})
     with replacing(path) as draft:
         draft.write_bytes(page)

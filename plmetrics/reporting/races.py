@@ -89,7 +89,7 @@ def run_contest(
     ]
     sizes_agree = overall.select(pl.struct("n", "positives").n_unique().over("sample") == 1)
     same_rows = sizes_agree.to_series().all()
-    can_pair = len(roster.models) > 1 and request.job.long == (request.id is not None)
+    can_pair = len(roster.models) > 1 and request.can_pair
     # Models that drop as many rows may still drop other ones, which only pairing them shows.
     may_differ = not same_rows or ("dropped" in overall.columns and overall["dropped"].sum() > 0)
     if not races or not can_pair or (request.confidence is None and not may_differ):

@@ -49,6 +49,8 @@ class Request(Options):
     ci_method: Method = "auto"
     resamples: int = 1000
     seed: int = 0
+    # The needed columns of `data`, once they have been read.
+    held: pl.DataFrame | pl.LazyFrame | None = None
 
     def checked(self) -> Self:
         """Refuse keywords that do not go together, and list any iterator, as all are read often."""
@@ -66,17 +68,23 @@ class Request(Options):
             )
         if isinstance(self.reference, pl.Expr) and self.time is None:
             raise InputError("A condition as `reference` is for the trend. Give `time` as well.")
-        if self.id is not None and not request.job.long:
-            raise InputError(
-                "`id` is for long format: one score column, and the key 'model' in `by`."
-            )
         return request
+
+    @property
+    def rows(self) -> Any:
+        """What the verbs read."""
+        return self.data if self.held is None else self.held
 
     @cached_property
     def job(self) -> Job:
-        """The columns that the keywords name, checked against the data before any is read."""
+        """The columns that the keywords name."""
         others = {"across": self.across, "time": self.time, "id": self.id}
-        return Job(self, {**others, "features": self.features})
+        job = Job(replace(self, data=self.rows), {**others, "features": self.features})
+        if self.id is not None and not job.long:
+            raise InputError(
+                "`id` is for long format: one score column, and the key 'model' in `by`."
+            )
+        return job
 
     @cached_property
     def confidence(self) -> Confidence | None:
@@ -100,6 +108,11 @@ class Request(Options):
         return (
             graded[:_MOST_JUDGED] if self.metrics is not None and graded else parse_metrics(AREAS)
         )
+
+    @property
+    def can_pair(self) -> bool:
+        """Whether it is known which rows of two models belong together."""
+        return not self.job.long or self.id is not None
 
     @property
     def sample_key(self) -> str | None:
@@ -153,6 +166,6 @@ class Request(Options):
         """Compute a verb's table, by default with a result for each sample and model."""
         shared = {name: getattr(self, name) for name in _PASSED_ON}
         by = [*as_exprs("across", self.across), *self.model_keys]
-        table = verb(self.data, **{**shared, "by": by, **keywords})
+        table = verb(self.rows, **{**shared, "by": by, **keywords})
         rows: pl.DataFrame = table.collect() if isinstance(table, pl.LazyFrame) else table
         return rows

@@ -9,25 +9,30 @@ import polars as pl
 from plmetrics.counts.curve import CELLS
 from plmetrics.errors import InputError, unknown
 from plmetrics.inference.settings import SUFFIXES
+from plmetrics.metrics import Metric
 from plmetrics.plot.points import MOST_POINTS
+from plmetrics.reporting.evidence import widened
 from plmetrics.reporting.lookups import Lookup, look_up
+from plmetrics.reporting.periods import trend_of
 from plmetrics.reporting.races import Contest, run_contest
 from plmetrics.reporting.request import AREAS, Request
 from plmetrics.reporting.roster import Roster
+from plmetrics.reporting.searchable import BINS, FEWEST_POSITIVES, searchable_features
 from plmetrics.reporting.thresholds import Thresholds
-from plmetrics.reporting.time_keys import is_time
 from plmetrics.tables.calibration import calibration
 from plmetrics.tables.compare import compare
 from plmetrics.tables.curves import curves
 from plmetrics.tables.evaluate import evaluate
 from plmetrics.tables.fairness import fairness
 from plmetrics.tables.layout import as_exprs
-from plmetrics.tables.monitor import monitor
 from plmetrics.tables.weak_slices import weak_slices
 
 RATES = ("selection_rate", "recall", "fpr", "precision")
 # With no intervals to tell, a ROC AUC counts as below chance from here down.
 _CLEARLY_BACKWARDS = 0.45
+# Nearer to 0.5, the interval is widened as for so many tests, since one useless model in forty
+# would else be said to run backwards.
+_BACKWARDS_TESTS = 100
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Tables:
     trend: pl.DataFrame | None
     sample_tests: pl.DataFrame | None
     weak_slices: pl.DataFrame | None
+    # The features in which that search could have found one.
+    searchable: pl.DataFrame | None
     fairness: pl.DataFrame | None
 
     @property
@@ -62,16 +69,36 @@ class Tables:
         names = [name + suffix for name in extra for suffix in ("", *SUFFIXES)]
         return self.evaluation.drop(names, strict=False)
 
+    @property
+    def is_below_chance(self) -> pl.Expr:
+        """Whether a row of `overall` ranks worse than guessing does."""
+        is_far_below = pl.col("roc_auc") <= _CLEARLY_BACKWARDS
+        if (confidence := self.request.confidence) is None:
+            return is_far_below
+        is_surely_below = widened("roc_auc", "upper", confidence, _BACKWARDS_TESTS) < 0.5
+        return (pl.col("roc_auc_upper") < 0.5) & (is_far_below | is_surely_below)
+
     @cached_property
     def backwards(self) -> list[int]:
         """The models that rank worse than chance, and in no sample better."""
         if self.request.confidence is None:
-            is_below = pl.col("roc_auc") <= _CLEARLY_BACKWARDS
             is_above = pl.col("roc_auc") >= 1 - _CLEARLY_BACKWARDS
         else:
-            is_below, is_above = pl.col("roc_auc_upper") < 0.5, pl.col("roc_auc_lower") > 0.5
-        rows = self.overall.filter((is_below.any() & ~is_above.any()).over("model"))
+            is_above = pl.col("roc_auc_lower") > 0.5
+        rows = self.overall.filter((self.is_below_chance.any() & ~is_above.any()).over("model"))
         return rows["model"].unique(maintain_order=True).to_list()
+
+    @cached_property
+    def blunt(self) -> pl.DataFrame:
+        """The overall rows whose threshold selects nobody or everybody, as `selects` says."""
+        selected, unselected = pl.col("tp") + pl.col("fp"), pl.col("fn") + pl.col("tn")
+        rows = self.overall.filter(pl.col("n") > 0, (selected == 0) | (unselected == 0))
+        selects = pl.when(selected == 0).then(pl.lit("nobody")).otherwise(pl.lit("everybody"))
+        return self.for_findings(rows.with_columns(selects=selects))
+
+    def blunt_models(self, metric: Metric) -> list[int]:
+        """The models whose figure on a metric says nothing of them, because of their threshold."""
+        return self.blunt["model"].to_list() if metric.kind == "threshold" else []
 
     def winner_first(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Numbered rows in the order of their models' success, with that `place` as a column."""
@@ -120,11 +147,12 @@ def gather(request: Request) -> Tables:
     lookups, matrices = look_up(request, roster, thresholds, drawn, _in_order(overall, order))
     overall = overall.drop(CELLS, strict=False)
     overall = overall.join(matrices, ["sample", "model"], "left", maintain_order="left")
-    time_key, trend = _trend(request, evaluation, {"metrics": judged[0], **testing})
-    weak = None
+    time_key, trend = trend_of(request, evaluation, {"metrics": judged[0], **testing})
+    weak = searchable = None
     if request.features is not None:
-        searching = {"features": request.features, "metric": judged[0], **testing}
-        weak = request.run(weak_slices, **searching)
+        search = {"metric": judged[0], "bins": BINS, "min_positives": FEWEST_POSITIVES}
+        weak = request.run(weak_slices, features=request.features, **search, **testing)
+        searchable = request.run(searchable_features, features=request.features)
     return Tables(
         request=request,
         roster=roster,
@@ -141,6 +169,7 @@ def gather(request: Request) -> Tables:
         trend=trend,
         sample_tests=sample_tests,
         weak_slices=weak,
+        searchable=searchable,
         fairness=audit,
     )
 
@@ -176,30 +205,6 @@ def _audit(request: Request, measuring: dict[str, Any]) -> pl.DataFrame | None:
     impact = ["impact_ratio", "is_impact_reference"]
     impact += [f"impact_ratio{suffix}" for suffix in SUFFIXES if request.ci is not None]
     return table.with_columns(unnamed[impact])
-
-
-def _trend(
-    request: Request, evaluation: pl.DataFrame, keywords: dict[str, Any]
-) -> tuple[str | None, pl.DataFrame | None]:
-    """The key of the segments that is the time, if one is, and the table of `monitor`."""
-    keys = {
-        key.meta.output_name(): key
-        for grouping in request.groupings
-        for key in grouping
-        if not key.meta.has_multiple_outputs()
-    }
-    keywords = {**keywords, "by": request.model_keys}
-    if request.time is not None:
-        name = request.job.layout.names["time"]
-        reference = request.reference if isinstance(request.reference, pl.Expr) else None
-        keywords |= {"time": request.time, "every": request.every, "reference": reference}
-        return name if name in keys else None, request.run(monitor, **keywords)
-    for name, key in keys.items():
-        if is_time(evaluation[name]):
-            # As a segment, a row may have no time. It is then in no period.
-            keywords |= {"time": key, "every": None, "missing": "drop"}
-            return name, request.run(monitor, **keywords)
-    return None, None
 
 
 def _calibration(request: Request, roster: Roster, thresholds: Thresholds) -> pl.DataFrame | None:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from plmetrics.reporting.page import findings_of
+from plmetrics.reporting.reading import read_once
 from plmetrics.reporting.request import Request
 from plmetrics.reporting.tables import gather
 
@@ -30,7 +31,8 @@ def words(path):
 
 
 def tables_of(data, label="y", scores="a", **options):
-    return gather(Request(data=data, label=label, scores=scores, **options).checked())
+    with read_once(Request(data=data, label=label, scores=scores, **options).checked()) as request:
+        return gather(request)
 
 
 def findings(data, **options):

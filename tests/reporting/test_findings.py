@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from plmetrics.reporting.time_keys import is_time
+from plmetrics.reporting.periods import is_time
 from plmetrics.reporting.topics import segments, trend
 from tests.reporting.pages import AUDIT, PAYMENTS, SAMPLE, binormal, findings, tables_of, text_of
 from tests.support import scored

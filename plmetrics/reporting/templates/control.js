@@ -38,6 +38,7 @@ async function show(point, threshold, typedField, remark = "") {
     recall: share(tp, positives), precision: share(tp, alerts), fpr: share(fp, negatives),
   };
   for (const place of control.querySelectorAll("[data-show]")) place.textContent = texts[place.dataset.show];
+  control.querySelector("[data-show=summary]").classList.toggle("inexact", remark !== "");
   const values = { threshold: isFinite(threshold) ? threshold : "", alerts: Number(alerts.toPrecision(10)), slider: point };
   for (const name in values) if (name !== typedField) field(name).value = values[name];
   const view = await views.get(control.querySelector("figure"));
@@ -45,22 +46,24 @@ async function show(point, threshold, typedField, remark = "") {
 }
 
 function showThreshold(wanted, typedField) {
-  const { thresholds, alerts, isLower, isComplete } = chosen();
-  const isReached = (value) => (isLower ? value <= wanted : value >= wanted);
+  const { thresholds, alerts, isLower, isComplete, rounding } = chosen();
+  const stored = Math[rounding] ?? Number;
+  const isReached = (value) => (isLower ? stored(value) <= stored(wanted) : stored(value) >= stored(wanted));
   const point = Math.max(thresholds.findLastIndex(isReached), 0);
   // The counts are known if no score that the page lacks can lie between this point and the next.
   const isAtAnEnd = point === 0 || point === thresholds.length - 1;
-  const isKnown = isComplete || isAtAnEnd || thresholds[point] === wanted || alerts[point + 1] === alerts[point];
+  const isKnown = isComplete || isAtAnEnd || stored(thresholds[point]) === stored(wanted) || alerts[point + 1] === alerts[point];
   if (isKnown) return show(point, wanted, typedField);
   const other = nearest(thresholds, wanted);
-  show(other, thresholds[other], typedField, `This is the nearest threshold to ${wanted} that the page holds. `);
+  show(other, thresholds[other], typedField, `The page has no counts for ${wanted}, and shows the nearest threshold instead. `);
 }
 
 function showAlerts(wanted) {
   const { thresholds, alerts, isComplete } = chosen();
   const point = nearest(alerts, wanted);
-  const reason = isComplete ? "a threshold can give" : "the page holds";
-  show(point, thresholds[point], "alerts", alerts[point] === wanted ? "" : `This is the nearest to ${amount(wanted)} alerts that ${reason}. `);
+  const lacking = isComplete ? "No threshold gives" : "The page has no threshold for";
+  const remark = `${lacking} exactly ${wanted.toLocaleString("en")} alerts, so this is the nearest. `;
+  show(point, thresholds[point], "alerts", alerts[point] === wanted ? "" : remark);
 }
 
 function showCurve() {

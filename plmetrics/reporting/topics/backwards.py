@@ -11,17 +11,16 @@ _CONTENDER = 0.55
 _MOST_NAMED = 4
 
 
-def decides_nothing(tables: Tables) -> bool:
-    """Whether a model that runs backwards might win once it is read the other way round."""
-    is_backwards, area = pl.col("model").is_in(tables.backwards), pl.col("roc_auc")
-    best_of_others = area.filter(~is_backwards).max().fill_null(0)
-    might_win = 1 - area.filter(is_backwards) >= pl.min_horizontal(best_of_others, _CONTENDER)
-    return bool(tables.overall.select(might_win.any()).item())
+def might_win(rows: pl.DataFrame, is_backwards: pl.Expr) -> list[int]:
+    """Of some overall rows, the backwards models that might win if read the other way round."""
+    best_of_others = pl.col("roc_auc").filter(~is_backwards).max().fill_null(0)
+    is_contender = 1 - pl.col("roc_auc") >= pl.min_horizontal(best_of_others, _CONTENDER)
+    return rows.filter(is_backwards & is_contender)["model"].to_list()
 
 
-def headline(tables: Tables) -> str:
-    """Name the models that run backwards."""
-    claim = f"scores of {_names(tables)} run backwards"
+def headline(tables: Tables, models: list[int]) -> str:
+    """Name some models that run backwards."""
+    claim = f"scores of {listed(map(tables.roster.name, models))} run backwards"
     return f"The {claim}" if len(tables.roster.models) == 1 else f"No winner: the {claim}"
 
 
@@ -29,12 +28,9 @@ def with_caveat(tables: Tables, finding: Finding | None) -> Finding | None:
     """Add to a finding that it leaves out the models that run backwards."""
     if finding is None or not tables.backwards:
         return finding
-    caveat = f"Not judged, as the scores run backwards: {_names(tables)}."
+    names = listed(map(tables.roster.name, tables.backwards))
+    caveat = f"Not judged, as the scores run backwards: {names}."
     return finding._replace(details=[*finding.details, caveat])
-
-
-def _names(tables: Tables) -> str:
-    return listed(map(tables.roster.name, tables.backwards))
 
 
 def details(tables: Tables) -> list[str]:

@@ -14,6 +14,8 @@ from plmetrics.reporting.wording import amount, percent, ratio, score
 
 _CLASS_COLOURS = {"positives": "#8c4a9e", "negatives": "#7b8591"}
 _HISTOGRAM_HEIGHT = 90
+# As in every verb, a threshold is rounded to the score's dtype. JavaScript's `Math` has these.
+_ROUNDINGS = {pl.Float32(): "fround", pl.Float16(): "f16round"}
 # The columns of a gains table: those of the band itself, and then those down to its threshold.
 _GAINS_COLUMNS = {
     "threshold": ("Threshold", score),
@@ -32,9 +34,11 @@ def section(tables: Tables) -> Section:
     """The control, with the winner chosen first."""
     roster, lookups = tables.roster, tables.lookups
     text = [
-        "Set a threshold or a number of alerts, and read the exact counts at it. The findings "
-        "and the other sections do not change with it."
+        "Set a threshold or a number of alerts, and read the counts at it. The findings and the "
+        "other sections do not change with it."
     ]
+    if not lookups[0].is_complete:
+        text.append("The page holds exact counts for round numbers, and says when it lacks yours.")
     if tables.request.weight is not None:
         text.append("Alerts and counts are sums of weights.")
     if len(lookups) < (count := tables.overall.filter(pl.col("n") > 0).height):
@@ -55,6 +59,7 @@ def _counts(tables: Tables, lookup: Lookup) -> dict[str, Any]:
         points = points.with_columns(pl.col("tp", "fp").round_sig_figs(10))
     return {
         "isLower": tables.thresholds.is_lower[lookup.model],
+        "rounding": _ROUNDINGS.get(tables.request.score_dtype(tables.roster.models[lookup.model])),
         "isComplete": lookup.is_complete,
         "start": str(tables.thresholds.value(lookup.model)).replace("inf", "Infinity"),
         "thresholds": " ".join(points["threshold"]),

@@ -45,17 +45,19 @@ def finding(tables: Tables) -> Finding | None:
     details = [*rule, *gaps, *caveats] if adverse.height else [*gaps, *rule, *caveats]
 
     harmed = pl.concat(
-        rows.filter(f"{rate}_gap").select(segment=worse_off(tables, rate))
+        rows.filter(f"{rate}_gap").select("model", segment=worse_off(tables, rate))
         for rate in RATES
         if harm_of(tables, rate)
     )
     if adverse.height:
         headline = f"Outcomes fail the four-fifths rule for {_who(adverse, group)}"
+        headline += _with_models(tables, adverse)
         if all(map(could_be_chance, adverse.iter_rows(named=True))):
             headline += ", though that could be chance"
         return Finding("Fairness", headline, details, "warn")
     if harmed.height:
         headline = f"Outcomes are significantly worse for {_who(harmed, group)}"
+        headline += _with_models(tables, harmed)
         return Finding("Fairness", headline, details, "warn")
     if any(rows[f"{rate}_gap"].any() for rate in RATES):
         return Finding("Fairness", "Outcomes differ significantly between groups", details, "warn")
@@ -70,23 +72,28 @@ def _who(rows: pl.DataFrame, group: Namer) -> str:
     return listed(map(group, segments)) if len(segments) <= 2 else counted(len(segments), "group")
 
 
+def _with_models(tables: Tables, rows: pl.DataFrame) -> str:
+    """Name the models that a headline is about, unless the winner is one of them."""
+    if tables.order[0] in rows["model"]:
+        return ""
+    return f" with {listed(map(tables.roster.name, rows['model'].unique(maintain_order=True)))}"
+
+
 def _without_blunt_thresholds(tables: Tables, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """Set aside the models that select nobody or everybody, and say so. They treat all alike."""
-    selected, unselected = pl.col("tp") + pl.col("fp"), pl.col("fn") + pl.col("tn")
-    overall = tables.for_findings(tables.overall).filter(pl.col("n") > 0)
-    blunt = overall.filter((selected == 0) | (unselected == 0))
+    blunt = tables.blunt["model", "sample", "selects"]
     sentences = [
         f"At the threshold {score(tables.thresholds.value(model))}, "
-        f"{tables.roster.name(model, sample)} selects {'everybody' if count else 'nobody'}, so no "
-        "gap could show. Set the threshold that is used in practice."
-        for model, sample, count in blunt.select("model", "sample", selected).rows()[:_MOST_NAMED]
+        f"{tables.roster.name(model, sample)} selects {selects}, so no gap could show. Set the "
+        "threshold that is used in practice."
+        for model, sample, selects in blunt.head(_MOST_NAMED).rows()
     ]
     return rows.join(blunt, ["sample", "model"], "anti", maintain_order="left"), sentences
 
 
 def _caveats(tables: Tables, rows: pl.DataFrame) -> list[str]:
     sentences = []
-    if small := rows.filter(~pl.col("is_large"))["segment"].n_unique():
+    if small := rows.filter(~pl.col("is_large"), ~pl.col("is_adverse"))["segment"].n_unique():
         count = counted(small, "group")
         sentences.append(f"Too small to judge, with fewer than {FEWEST} rows: {count}.")
     if tables.backwards:
@@ -102,20 +109,24 @@ def _caveats(tables: Tables, rows: pl.DataFrame) -> list[str]:
 def _no_gap(rows: pl.DataFrame, details: list[str], *, is_complete: bool) -> Finding:
     """An all-clear, as far as the tests could have found a gap."""
     rate = pl.col("selection_rate") - pl.col("selection_rate_difference")
-    margin, rarer_outcome = (
-        rows.filter("is_compared")
-        .select(pl.col("margin").median(), rarer=pl.min_horizontal(rate, 1 - rate).median())
-        .row(0)
-    )
-    # With such a margin, not even a group that never gets the rarer outcome would stand out.
-    if margin is None or margin >= rarer_outcome:
+    # With a wider margin, not even a group that never gets the rarer outcome would stand out.
+    is_telling = (pl.col("margin") < pl.min_horizontal(rate, 1 - rate)).fill_null(value=False)
+    compared = rows.filter("is_compared")
+    telling = compared.filter(is_telling)
+    if telling.is_empty():
         return Finding("Fairness", "The data is too sparse to rule out a gap", details)
+    margin, usual_rate = telling.select(pl.col("margin").median(), rate.median()).row(0)
     detail = (
-        "That is no proof of equal treatment: in a typical group, a gap in the selection rate of "
-        f"less than {percent(margin).removesuffix('%')} percentage points would go unseen."
+        f"That is no proof of equal treatment. The selection rate is about {percent(usual_rate)}, "
+        f"and in a typical group a gap of less than {percent(margin).removesuffix('%')} percentage "
+        "points could go unseen."
     )
+    has_rates = pl.all_horizontal(pl.col(f"{name}_difference").is_not_null() for name in RATES)
+    if vague := compared.filter(~(is_telling & has_rates))["segment"].n_unique():
+        count = counted(vague, "group")
+        details = [*details, f"Too few alerts, positives or negatives to test every rate: {count}."]
     headline = "No group differs significantly from its reference group"
-    if not is_complete:
+    if vague or not is_complete:
         headline = "No significant gap was found, but not everything can be judged"
     return Finding("Fairness", headline, [detail, *details])
 

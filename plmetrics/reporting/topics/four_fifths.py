@@ -7,7 +7,7 @@ import polars as pl
 
 from plmetrics.plot.dots import FOUR_FIFTHS
 from plmetrics.reporting.tables import Tables
-from plmetrics.reporting.topics.groups import AUDIT
+from plmetrics.reporting.topics.groups import AUDIT, FEWEST, IS_BELOW_FOUR_FIFTHS
 from plmetrics.reporting.wording import interval_clause, listed, percent, ratio
 
 _MOST_NAMED = 3
@@ -27,11 +27,19 @@ def sentences_on(tables: Tables, rows: pl.DataFrame, group: Namer) -> list[str]:
     if adverse.height > _MOST_NAMED:
         sentences.append("The table of rates by group marks the other failures.")
 
+    doubtful = rows.filter(IS_BELOW_FOUR_FIFTHS, ~pl.col("is_large"), ~pl.col("is_adverse"))
+    if doubtful.height:
+        names = listed(map(group, doubtful["segment"].unique(maintain_order=True)))
+        sentences.append(f"Below four fifths, but on too few rows to be sure: {names}.")
+
     # A group could have failed only if all unfavourable outcomes together exceed a fifth of it.
     unfavoured = (pl.col("n") * (1 - pl.col("favorable_rate"))).sum().over(AUDIT)
     is_rated = pl.col("is_large") & ~pl.col("is_impact_reference")
     is_rated &= pl.col("impact_ratio").is_not_null()
-    others = rows.with_columns(could_fail=unfavoured > (1 - FOUR_FIFTHS) * pl.col("n"))
+    others = rows.with_columns(
+        could_fail=unfavoured > (1 - FOUR_FIFTHS) * pl.col("n"),
+        has_small_groups=~pl.col("is_large").all(),
+    )
     others = others.filter(is_rated, ~pl.col("model").is_in(adverse["model"].implode()))
     if others.is_empty():
         return sentences or ["The four-fifths rule cannot be applied: no two groups have a rate."]
@@ -75,9 +83,10 @@ def _no_failure(tables: Tables, rows: pl.DataFrame, group: Namer) -> str:
             "outcome that no group could fail it."
         )
     segment, lowest = rows.sort("impact_ratio")["segment", "impact_ratio"].row(0)
+    among = f" among groups of {FEWEST} rows or more" if rows["has_small_groups"].any() else ""
     sentence = (
-        f"The four-fifths rule is met for {models}: the lowest impact ratio is {ratio(lowest)}, "
-        f"for {group(segment)}."
+        f"The four-fifths rule is met for {models}{among}: the lowest impact ratio is "
+        f"{ratio(lowest)}, for {group(segment)}."
     )
     if "impact_ratio_lower" in rows.columns and (rows["impact_ratio_lower"] < FOUR_FIFTHS).any():
         sentence += " That could be chance, as an interval reaches below 0.8."

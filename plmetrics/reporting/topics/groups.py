@@ -7,8 +7,10 @@ from plmetrics.plot.results import Results
 from plmetrics.reporting.evidence import widened
 from plmetrics.reporting.tables import RATES, Tables
 
-# A group with fewer rows is not judged.
+# The gaps of a group with fewer rows are not tested.
 FEWEST = 30
+# A ratio of exactly four fifths passes, however it was rounded.
+IS_BELOW_FOUR_FIFTHS = pl.col("impact_ratio") < FOUR_FIFTHS - 1e-12
 # The rows of one attribute, sample and model are compared with each other.
 AUDIT = ["slice", "sample", "model"]
 # By the favourable outcome: 1 if more of a rate is worse for a group, and -1 if less is. With none
@@ -44,7 +46,9 @@ def judged_groups(tables: Tables, table: pl.DataFrame) -> Results:
     marks = dict.fromkeys([*(f"{rate}_gap" for rate in RATES), "is_adverse"], no)
     if "impact_ratio" in rows.columns:
         rows = rows.with_columns(best=_segment_where("is_impact_reference"))
-        marks["is_adverse"] = pl.col("is_large") & (pl.col("impact_ratio") < FOUR_FIFTHS - 1e-12)
+        # A small group fails the rule only if all of its interval does.
+        is_sure = no if confidence is None else pl.col("impact_ratio_upper") < FOUR_FIFTHS
+        marks["is_adverse"] = IS_BELOW_FOUR_FIFTHS & (pl.col("is_large") | is_sure)
     if confidence is not None:
         tests = int(rows["is_compared"].sum()) * len(RATES)
         for rate in RATES:

@@ -28,11 +28,12 @@ def finding(tables: Tables) -> Finding | None:
     lead = tables.request.judged[0].name
     margin = (pl.col("upper") - pl.col("lower")) / 2
     is_telling = can_show_failure(lead, pl.col("baseline_value"), margin)
+    is_telling &= ~pl.col("model").is_in(tables.blunt_models(tables.request.judged[0]))
     unjudged = tests.filter(pl.col("verdict").is_null() | ~is_telling, metric=lead)
     caveats = []
     if unjudged.height:
         names = (quoted(roster.sample_names[sample]) for sample in unjudged["sample"].unique())
-        caveats.append(f"Too few positives or negatives to judge: {listed(names)}.")
+        caveats.append(f"The test could not have shown even a large drop in {listed(names)}.")
     if any(metric.name != "roc_auc" for metric in tables.request.judged):
         caveats.append(
             "Unlike ROC AUC, most metrics also move with a sample's share of positives, which the "
@@ -54,6 +55,15 @@ def finding(tables: Tables) -> Finding | None:
     if len(samples) == 1:
         where = quoted(roster.sample_names[samples[0]])
     headline = f"{roster.name(first)} is significantly worse in {where} than in {baseline}"
+    metrics = worse.filter(model=first)["metric"].unique(maintain_order=True)
+    if "roc_auc" not in metrics:
+        # Another share of positives is enough to move these, though the model ranks as well.
+        headline = (
+            f"{roster.name(first)} has a significantly worse {listed(map(title_of, metrics))} in "
+            f"{where} than in {baseline}"
+        )
+        if "roc_auc" in tests["metric"]:
+            headline += ", but no drop in ROC AUC is shown"
     return Finding("Samples", headline, details + caveats, "warn")
 
 

@@ -75,7 +75,7 @@ def finding(tables: Tables) -> Finding | None:
         return Finding("Segments", headline, _describe(tables, results.having(large)) + caveats)
     weak = large.filter("is_weak")
     if weak.is_empty():
-        return _none_weak(large, caveats)
+        return _none_weak(tables, large, caveats)
 
     first, leader = weak["model"][0], rows["model"][0]
     places = list(results.having(weak.filter(model=first)).names().values())
@@ -121,21 +121,25 @@ def _unjudged(tables: Tables, results: Results) -> list[str]:
     return sentences[: 1 + _MOST_NAMED]
 
 
-def _none_weak(large: pl.DataFrame, caveats: list[str]) -> Finding:
+def _none_weak(tables: Tables, large: pl.DataFrame, caveats: list[str]) -> Finding:
     """An all-clear, as far as the tests could have found a weakness."""
-    margin, count = pl.col("margin").median(), large["segment"].n_unique()
-    typical, is_telling = large.select(
-        margin, is_telling=can_show_failure("roc_auc", pl.col("overall").max(), margin)
-    ).row(0)
-    detail = (
-        f"In {counted(count, 'segment')}, no model's ROC AUC is further below its overall one than "
-        f"chance explains. In a typical one, a shortfall of less than {decimal(typical)} would go "
-        "unseen."
-    )
-    headline = "No segment is significantly weak"
-    if not is_telling:
+    is_telling = can_show_failure("roc_auc", pl.col("overall"), pl.col("margin"))
+    telling = large.filter(is_telling)
+    if telling.is_empty():
+        detail = "Even a segment in which a model only guesses could go unseen."
         headline = "The segments are too small to rule out a weakness"
-    elif caveats:
+        return Finding("Segments", headline, [detail, *caveats])
+    models = listed(map(tables.roster.name, telling["model"].unique(maintain_order=True)))
+    typical = telling.select(pl.col("margin").median()).item()
+    detail = (
+        f"In {counted(telling['segment'].n_unique(), 'segment')}, the ROC AUC of {models} is no "
+        "further below the overall one than chance explains. In a typical one, a shortfall of less "
+        f"than {decimal(typical)} could go unseen."
+    )
+    if vague := large["segment"].n_unique() - telling["segment"].n_unique():
+        caveats = [f"In {vague:,} more, even a model that only guesses could go unseen.", *caveats]
+    headline = "No segment is significantly weak"
+    if caveats:
         headline = "No weakness was found, but not every segment can be judged"
     return Finding("Segments", headline, [detail, *caveats])
 

@@ -5,6 +5,7 @@ import polars as pl
 from plmetrics.plot.names import text_of
 from plmetrics.plot.words import capitalised, counted, title_of
 from plmetrics.reporting.blocks import Cell, Finding, Grid, Section
+from plmetrics.reporting.searchable import FEWEST_POSITIVES
 from plmetrics.reporting.tables import Tables
 from plmetrics.reporting.wording import (
     amount,
@@ -13,10 +14,9 @@ from plmetrics.reporting.wording import (
     interval_clause,
     listed,
     p_value,
+    quoted,
 )
 
-# The default of `weak_slices`: the positives that a slice needs.
-_FEWEST = 30
 _MOST_NAMED = 3
 
 
@@ -29,16 +29,8 @@ def finding(tables: Tables) -> Finding | None:
         return None
     name, title = tables.roster.name, title_of(tables.request.judged[0].name)
     rows = tables.for_findings(tables.roster.results(tables.weak_slices).rows)
-    limits = (
-        f"The search covers one or two conditions on the features, in slices of at least {_FEWEST} "
-        "positives. A smaller or milder weakness can go unseen."
-    )
     if rows.is_empty():
-        # A slice can differ from the whole only if as many rows again are outside it.
-        rarer = pl.min_horizontal("positives", pl.col("n") - pl.col("positives"))
-        if overall.filter(rarer >= 2 * _FEWEST).is_empty():
-            return Finding("Slices", "The data is too small to search for weak slices", [limits])
-        return Finding("Slices", "The search found no significantly weak slice", [limits])
+        return _none_found(tables, overall)
     details = [
         f"Where {text_of(row['condition'])}, the {title} of "
         f"{name(row['model'], row['sample'])} is {decimal(row['value'])}"
@@ -54,6 +46,36 @@ def finding(tables: Tables) -> Finding | None:
         details.append(f"The table of weak slices has more, for {models}.")
     count = counted(rows.filter(model=first).height, "slice")
     return Finding("Slices", f"{name(first)} is significantly weak in {count}", details, "warn")
+
+
+def _none_found(tables: Tables, overall: pl.DataFrame) -> Finding:
+    """An all-clear, as far as the search could have found a weak slice."""
+    assert tables.searchable is not None
+    limits = (
+        "The search covers one or two conditions on the features, in slices of at least "
+        f"{FEWEST_POSITIVES} positives. A smaller or milder weakness can go unseen."
+    )
+    if tables.blunt_models(tables.request.judged[0]):
+        headline = "No slice can be weak at a threshold that selects nobody or everybody"
+        return Finding("Slices", headline, [], "warn")
+    rarer = pl.min_horizontal("positives", pl.col("n") - pl.col("positives"))
+    large = overall.filter(rarer >= 2 * FEWEST_POSITIVES)
+    if large.is_empty():
+        return Finding("Slices", "The data is too small to search for weak slices", [limits])
+    searched = tables.roster.results(tables.searchable).rows
+    searched = searched.join(large, ["sample", "model"], "semi")
+    features = list(tables.request.job.features.values())
+    lacking = [name for name in features if (searched["feature"] == name).sum() < overall.height]
+    if not lacking:
+        return Finding("Slices", "The search found no significantly weak slice", [limits])
+    caveat = (
+        f"Not covered in full, for lack of two values or ranges with {FEWEST_POSITIVES} positives "
+        f"each: {listed(quoted(text_of(name)) for name in lacking)}."
+    )
+    headline = "No weak slice was found, but not every feature can be judged"
+    if searched.is_empty():
+        headline = "The features do not divide the data enough to rule out a weak slice"
+    return Finding("Slices", headline, [caveat, limits])
 
 
 def section(tables: Tables) -> Section | None:

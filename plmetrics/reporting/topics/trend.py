@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from plmetrics import plot
+from plmetrics.inference.spread import FEWEST_PERIODS
 from plmetrics.plot.periods import LARGE_PSI, period_texts
 from plmetrics.plot.words import capitalised, counted, title_of
 from plmetrics.reporting.blocks import VERDICT_TONES, Cell, Finding, Grid, Section
@@ -25,12 +26,14 @@ _IS_JUDGED = pl.col("verdict") != "reference"
 
 
 def _rows(tables: Tables, table: pl.DataFrame) -> pl.DataFrame:
-    """The rows of `monitor` in the order of time, with `period` as text."""
+    """The rows of `monitor` in the order of time, with `period` and `when` as text."""
     periods = table["period"].unique(maintain_order=True)
     texts = pl.DataFrame({"period": periods, "text": period_texts(periods)}).with_row_index("time")
     named = table.select("period").join(texts, "period", nulls_equal=True, maintain_order="left")
     return tables.roster.results(table.drop("period")).rows.with_columns(
         period=named["text"],
+        # Within a sentence, a bare number would not read as a time.
+        when="period " + named["text"] if periods.dtype.is_numeric() else named["text"],
         time=named["time"],
         is_shift=table["period"] == table["changed_at"],
         has_ended=_has_ended().over("model"),
@@ -60,14 +63,14 @@ def _has_drifted() -> pl.Expr:
 
 
 def lasting_drops(tables: Tables) -> pl.DataFrame:
-    """The `model` and first `period` of each lasting change for the worse, the winner's first."""
+    """The `model` and start, `when`, of each lasting change for the worse, the winner's first."""
     if tables.trend is None or tables.trend.is_empty():
-        return pl.DataFrame(schema={"model": pl.UInt32, "period": pl.String})
+        return pl.DataFrame(schema={"model": pl.UInt32, "when": pl.String})
     is_drop = pl.col("change") * direction(tables.request.judged[0]) < 0
     drops = tables.for_findings(_rows(tables, tables.trend)).filter(
         "is_shift", is_drop, ~pl.col("has_ended")
     )
-    return drops["model", "period"]
+    return drops["model", "when"]
 
 
 def finding(tables: Tables) -> Finding | None:
@@ -79,79 +82,101 @@ def finding(tables: Tables) -> Finding | None:
     rows = tables.for_findings(_rows(tables, tables.trend))
     if rows.is_empty():
         return None
-    metric, name = tables.request.judged[0], tables.roster.name
-    title = title_of(metric.name)
+    name, leader = tables.roster.name, rows["model"][0]
     drops = lasting_drops(tables)
-    worse, drifted = rows.filter(verdict="worse"), _latest(rows).filter("has_drifted")
+    latest = rows.filter(pl.col("time") == pl.col("time").max())
+    worse, drifted = rows.filter(verdict="worse"), latest.filter("has_drifted")
     eventful = {*rows.filter("is_shift")["model"], *worse["model"], *drifted["model"]}
+    periods = rows.unique("time").sort("time")["time", "when"]
     details = [
-        _history(name(model), title, history)
+        _history(tables, history, periods)
         for (model,), history in rows.group_by("model", maintain_order=True)
-        if model in eventful or model == rows["model"][0]
+        if model in eventful or model == leader or history["verdict"].count() < periods.height
     ][:_MOST_NAMED]
-    if unjudged := rows.filter(pl.col("verdict").is_null())["time"].n_unique():
-        count = counted(unjudged, "period")
-        details.append(f"Not judged, for lack of positives, negatives or labels: {count}.")
 
     if drops.height:
-        model, period = drops.row(0)
-        headline = f"{name(model)} has been worse since {period}"
+        model, when = drops.row(0)
+        headline = f"{name(model)} has been worse since {when}"
+        details.append("That is the best date for one step. A slow decline begins earlier.")
     elif worse.height:
-        periods = worse.filter(model=worse["model"][0])["period"]
-        when = periods[0] if len(periods) == 1 else counted(len(periods), "period")
+        times = worse.filter(model=worse["model"][0])["when"]
+        when = times[0] if len(times) == 1 else counted(len(times), "period")
         headline = f"{name(worse['model'][0])} was significantly worse in {when}"
     elif drifted.height:
         headline = f"The scores of {name(drifted['model'][0])} have drifted"
     else:
-        return Finding("Trend", _calm_headline(rows, metric.name), details)
+        return Finding("Trend", _calm_headline(tables, rows), details)
     return Finding("Trend", headline, details, "warn")
 
 
-def _latest(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.filter(pl.col("time") == pl.col("time").max())
-
-
-def _calm_headline(rows: pl.DataFrame, metric: str) -> str:
-    """What can be said where nothing was found."""
+def _calm_headline(tables: Tables, rows: pl.DataFrame) -> str:
+    """What can be said where no decline was found. An all-clear must hold for every model."""
+    metric, name = tables.request.judged[0], tables.roster.name
+    if blunt := tables.blunt_models(metric):
+        return f"The trend of {name(blunt[0])} says nothing at a threshold that selects all or none"
     judged = rows.filter(_IS_JUDGED)
     if judged.is_empty():
         return "No period after the reference can be judged"
+    unjudged = rows.join(judged, "model", "anti")["model"].unique()
+    if len(unjudged):
+        return f"No decline was found, but {listed(map(name, unjudged))} cannot be judged"
     margin = ((pl.col("upper") - pl.col("lower")) / 2).median()
-    if not judged.select(
-        can_show_failure(metric, pl.col("reference_value").median(), margin)
-    ).item():
+    by_model = judged.group_by("model", maintain_order=True).agg(
+        pl.col("time", "when").last(),
+        is_telling=can_show_failure(metric.name, pl.col("reference_value").first(), margin),
+    )
+    if not by_model["is_telling"][0]:
         return "The periods are too small to tell whether there is a decline"
-    if _latest(rows)["verdict"].has_nulls():
-        return f"No significant decline was found up to {judged.sort('time')['period'][-1]}"
+    last_time, last_judged = by_model.sort("time")["time", "when"].row(0)
+    if last_time < rows["time"].max():
+        return f"No significant decline was found up to {last_judged}"
+    if (gains := rows.filter("is_shift", pl.col("change") * direction(metric) > 0)).height:
+        return f"{name(gains['model'][0])} has been better since {gains['when'][0]}"
     return "No significant decline was found"
 
 
-def _history(name: str, title: str, rows: pl.DataFrame) -> str:
-    """What happened to one model."""
+def _history(tables: Tables, rows: pl.DataFrame, periods: pl.DataFrame) -> str:
+    """What happened to one model, which may lack some of all the `periods`."""
+    name, title = tables.roster.name(rows["model"][0]), title_of(tables.request.judged[0].name)
     sentences = []
-    for period, change, has_ended in rows.filter("is_shift")[
-        "period", "change", "has_ended"
-    ].rows():
+    if (shifts := rows.filter("is_shift")).height:
+        when, change, has_ended = shifts["when", "change", "has_ended"].row(0)
         moved = f"{'fell' if change < 0 else 'rose'} by {decimal(abs(change))}"
         ending = ", but is back near the reference" if has_ended else ""
-        sentences.append(f"The {title} of {name} {moved} on average from {period} on{ending}.")
-    if not sentences:
+        sentences.append(f"The {title} of {name} {moved} on average from {when} on{ending}.")
+    elif rows["value"].count() >= FEWEST_PERIODS:
         sentences.append(f"No lasting shift was found in the {title} of {name}.")
-    judged, worse = rows.filter(_IS_JUDGED), rows.filter(verdict="worse")["period"]
+    else:
+        sentences.append(f"Too few periods give the {title} of {name} to look for a lasting shift.")
+    judged, worse = rows.filter(_IS_JUDGED), rows.filter(verdict="worse")["when"]
     if judged.height:
-        reference = decimal(judged["reference_value"][0])
-        which = f" ({listed(worse)})" if len(worse) else ""
-        if len(worse) > _MOST_NAMED:
-            which = f" (between {worse[0]} and {worse[-1]})"
         sentences.append(
-            f"It is significantly worse than the reference, {reference}, in {len(worse) or 'none'} "
-            f"of {counted(judged.height, 'period')}{which}, and is {decimal(judged['value'][-1])} "
-            f"in {judged['period'][-1]}."
+            f"It is {decimal(judged['reference_value'][0])} in the reference, and "
+            f"{decimal(judged['value'][-1])} in {judged['when'][-1]}."
         )
-    period, psi, has_drifted = rows["period", "psi", "has_drifted"].row(-1)
+        count = counted(judged.height, "judged period")
+        if worse.is_empty():
+            sentences.append(f"Of {count}, none is significantly worse on its own.")
+        else:
+            sentences.append(
+                f"It is significantly worse in {len(worse)} of {count} ({_span(worse)})."
+            )
+    unjudged = periods.join(rows.drop_nulls("verdict"), "time", "anti", maintain_order="left")
+    if unjudged.height:
+        sentences.append(
+            f"Not judged, for lack of scores, labels, a class or a reference: "
+            f"{counted(unjudged.height, 'period')} ({_span(unjudged['when'])})."
+        )
+    when, psi, has_drifted = rows["when", "psi", "has_drifted"].row(-1)
     if has_drifted:
-        sentences.append(f"Its scores have drifted: the PSI is {psi:.2f} in {period}.")
+        sentences.append(f"Its scores have drifted: the PSI is {psi:.2f} in {when}.")
     return " ".join(sentences)
+
+
+def _span(periods: pl.Series) -> str:
+    if len(periods) > _MOST_NAMED:
+        return f"between {periods[0]} and {periods[-1]}"
+    return listed(periods)
 
 
 def section(tables: Tables) -> Section | None:

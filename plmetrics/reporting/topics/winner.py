@@ -27,8 +27,9 @@ class _Verdict(NamedTuple):
 def finding(tables: Tables) -> Finding:
     """Say which model is best."""
     topic = "Model" if len(tables.roster.models) == 1 else "Models"
-    if backwards.decides_nothing(tables):
-        return Finding(topic, backwards.headline(tables), backwards.details(tables), "warn")
+    if backwards.might_win(tables.overall, pl.col("model").is_in(tables.backwards)):
+        headline = backwards.headline(tables, tables.backwards)
+        return Finding(topic, headline, backwards.details(tables), "warn")
     samples = range(len(tables.roster.sample_names))
     verdicts = [_verdict(tables, sample) for sample in samples]
     verdict = verdicts[0] if tables.roster.samples is None else _over_samples(tables, verdicts)
@@ -43,6 +44,9 @@ def _verdict(tables: Tables, sample: int) -> _Verdict:
         found = "positives" if rows["prevalence"].max() else "negatives"
         detail = f"The data has only {found}, and both are needed to tell how well scores work."
         return _Verdict("The models cannot be judged on one class", [detail], "warn")
+    if reversed_here := backwards.might_win(rows, tables.is_below_chance):
+        detail = "In another sample they do not, so check how its scores and labels were made."
+        return _Verdict(backwards.headline(tables, reversed_here), [detail], "warn")
     if len(tables.roster.models) == 1:
         return _alone(tables, rows.row(0, named=True))
     races = [race for race in tables.contest.races if race.sample == sample]
@@ -77,12 +81,16 @@ def _among_several(tables: Tables, races: list[Race], rows: pl.DataFrame) -> _Ve
     is_tested, same_rows = tables.contest.tests is not None, tables.contest.same_rows
     if not any(race.rivals for race in races):
         return _Verdict("The models cannot be compared: too few have a figure", [], "warn")
-    if not same_rows and tables.request.job.long and tables.request.id is None:
+    if not same_rows and not tables.request.can_pair:
         return _Verdict("No winner: the models were scored on different rows", [], "warn")
     least = "roc_auc" if tables.request.confidence is None else "roc_auc_lower"
     better_than_chance = rows.filter(pl.col(least) > 0.5)["model"].to_list()
     if not better_than_chance:
         return _Verdict("No model is shown to rank better than chance", [], "warn")
+    if blunt := [race for race in races if race.leader in tables.blunt_models(race.metric)]:
+        leader, title = tables.roster.name(blunt[0].leader), title_of(blunt[0].metric.name)
+        selects = tables.blunt.filter(model=blunt[0].leader)["selects"][0]
+        return _Verdict(f"No winner: {leader} leads on {title}, but selects {selects}", [], "warn")
     won = [race for race in races if race.rivals and not (is_tested and race.close)]
     if not won:
         return _Verdict("No model is significantly ahead of all the others", [])
@@ -117,12 +125,13 @@ def _sentence(tables: Tables, race: Race) -> str:
         f"On {title}, {name(race.leader)} has {decimal(second.leader_value)} and the runner-up, "
         f"{name(second.model)}, has {decimal(second.value)}"
     )
-    can_pair = not tables.request.job.long or tables.request.id is not None
-    sentence += (
-        ", on the rows that both score." if can_pair and not tables.contest.same_rows else "."
-    )
+    if tables.request.can_pair and not tables.contest.same_rows:
+        sentence += ", on the rows that both score"
+    sentence += "."
     if tables.contest.tests is None:
         return sentence
+    if second.p_value is None:
+        return f"{sentence} The data does not allow a test of that."
     others = listed(name(model) for model in race.close if model != second.model)
     if second.is_beaten:
         exception = f", but not the lead over {others}" if others else ""
@@ -186,7 +195,7 @@ def _untested(tables: Tables) -> list[str]:
     request = tables.request
     if len(tables.roster.models) == 1:
         return []
-    if request.job.long and request.id is None:
+    if not request.can_pair:
         return ["The differences are not tested: long format needs an id column to pair the rows."]
     if request.confidence is None:
         return ["The differences are not tested, because intervals are switched off."]
