@@ -61,15 +61,38 @@ class _Evidence:
         return _by_row(self.sample, metric, *by_class(self.rows, self.influence[name]))
 
 
+class MeasuredSide(NamedTuple):
+    """One model's values, and expressions for the influence values of the rows on them."""
+
+    values: pl.DataFrame
+    influence: dict[str, pl.Expr]
+
+
+def measure_baseline(
+    block: Block, metrics: list[Metric], confidence: Confidence
+) -> tuple[Block, MeasuredSide]:
+    """Measure `baseline_score` once for several tests. They need the rows that this gives."""
+    swapped = block.map(swap_models)
+    _, values, rows, influence = _measure_side(swapped, metrics, confidence, BASELINE)
+    return rows.map(swap_models), MeasuredSide(values, influence)
+
+
 def differences(
-    block: Block, metrics: list[Metric], confidence: Confidence, margin: float = 0.0
+    block: Block,
+    metrics: list[Metric],
+    confidence: Confidence,
+    margin: float = 0.0,
+    measured_baseline: MeasuredSide | None = None,
 ) -> Iterator[pl.DataFrame]:
     """For each metric, give a row per group that tests `score` against `baseline_score`.
 
     `p_value` is for a true difference that is larger in size than `margin`.
     """
-    sample, values, rows, of_model = _measure_side(block, metrics, confidence, MODEL)
-    _, baseline_values, rows, of_baseline = _measure_side(rows, metrics, confidence, BASELINE)
+    rows = block
+    if measured_baseline is None:
+        rows, measured_baseline = measure_baseline(block, metrics, confidence)
+    baseline_values, of_baseline = measured_baseline
+    sample, values, rows, of_model = _measure_side(rows, metrics, confidence, MODEL)
     pairs = {
         name: (values[name].to_numpy(), baseline_values[name].to_numpy()) for name in values.columns
     }
@@ -122,10 +145,7 @@ def _errors(
 def _measure_side(
     block: Block, metrics: list[Metric], confidence: Confidence, side: Side
 ) -> tuple[Sample, pl.DataFrame, Block, dict[str, pl.Expr]]:
-    """Measure `score`, and then swap the two models' columns, so that the other is next.
-
-    The influence values are those of `side`, once both models have had their turn.
-    """
+    """Measure `score`. The influence values read that model's columns by the names of `side`."""
     by_formula = confidence.by_formula(metrics)
     keep_row_index = any(metric.kind == "ranking" for metric in by_formula)
     measured = measure(block, metrics, interval_terms(metrics), keep_row_index=keep_row_index)
@@ -138,7 +158,7 @@ def _measure_side(
         row=side.row,
         finite_differences=confidence.method != "wald",
     )
-    return Sample(replace(measured, ranking=None)), values, rows.map(swap_models), influence
+    return Sample(replace(measured, ranking=None)), values, rows, influence
 
 
 def _by_row(

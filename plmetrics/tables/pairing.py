@@ -10,6 +10,7 @@ import polars as pl
 from plmetrics.counts.blocks import Block
 from plmetrics.counts.totals import count_cases
 from plmetrics.errors import InputError, unknown
+from plmetrics.inference import paired
 from plmetrics.inference.estimates import estimate
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.rows import MODEL_COLUMNS, of_model
@@ -78,6 +79,13 @@ def _test_models(
     block: Block, models: pl.Series, baseline: int, rule: VerdictRule, averager: Averager
 ) -> Iterator[pl.DataFrame]:
     """Yield a row per group for each model but the baseline, and each metric."""
+    block = block.map(partial(_named_as_baseline, baseline=baseline))
+    differences = averager.differences
+    if _can_share_baseline(block, len(models), averager):
+        block, measured = paired.measure_baseline(block, [*rule.metrics], rule.confidence)
+        differences = partial(
+            paired.differences, margin=averager.margin, measured_baseline=measured
+        )
     for index in range(len(models)):
         if index == baseline:
             continue
@@ -86,20 +94,34 @@ def _test_models(
             "baseline": pl.lit(models[baseline], models.dtype),
         }
         if averager.job.rules.missing == "drop":
-            unpaired = pl.col(f"score{index}").is_null() | pl.col(f"score{baseline}").is_null()
+            unpaired = pl.col(f"score{index}").is_null() | pl.col("baseline_score").is_null()
             described["dropped"] = pl.lit(pl.Series(count_cases(block, {"rows": unpaired})["rows"]))
-        pair = block.map(partial(pair_of, index=index, baseline=baseline))
-        frames = averager.differences(pair, [*rule.metrics], rule.confidence)
+        pair = block.map(partial(_pair_of, index=index))
+        frames = differences(pair, [*rule.metrics], rule.confidence)
         for metric, frame in zip(rule.metrics, frames, strict=True):
             if "sum_se" not in frame.columns:
                 frame = frame.with_columns(sum_se=_sum_se(pair, metric, rule))
             yield numbered(frame).with_columns(**described, metric=pl.lit(metric.name))
 
 
-def pair_of(rows: pl.DataFrame, index: int, baseline: int) -> pl.DataFrame:
-    """The rows that a model and the baseline both score."""
+def _can_share_baseline(block: Block, models: int, averager: Averager) -> bool:
+    """Whether several tests measure the baseline alike: with no average, and on all rows."""
+    if models <= 2 or type(averager) is not Averager:
+        return False
+    if averager.job.rules.missing != "drop" and not averager.job.long:
+        return True
+    is_unpaired = pl.any_horizontal(pl.col(r"^(baseline_score|score\d+)$").is_null())
+    return not count_cases(block, {"rows": is_unpaired})["rows"].any()
+
+
+def _named_as_baseline(rows: pl.DataFrame, baseline: int) -> pl.DataFrame:
     names = {f"{kind}{baseline}": f"baseline_{kind}" for kind in MODEL_COLUMNS}
-    rows = of_model(rows.rename(names, strict=False), index)
+    return rows.rename(names, strict=False)
+
+
+def _pair_of(rows: pl.DataFrame, index: int) -> pl.DataFrame:
+    """The rows that a model and the baseline both score."""
+    rows = of_model(rows, index)
     return rows.drop_nulls("baseline_score") if rows["baseline_score"].has_nulls() else rows
 
 

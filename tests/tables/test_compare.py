@@ -9,7 +9,7 @@ from scipy import stats
 
 import plmetrics as plm
 from tests import oracles
-from tests.support import METRICS, assert_same, scored
+from tests.support import METRICS, assert_same, scored, small_parts
 
 compare = partial(plm.compare, label="y", scores=["a", "b"], resamples=50)
 FEW = ["roc_auc", "average_precision", "recall", "brier", "f1", "ks"]
@@ -22,6 +22,18 @@ def as_long(df, models=("a", "b", "c")):
 
 def compare_long(long, **options):
     return compare(long, **{"scores": "value", "by": ["g", "model"], "id": "id", **options})
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "w", "cluster": "k"}, {"missing": "drop"}])
+def test_each_of_several_models_is_tested_as_it_would_be_alone(options):
+    rows = scored(600)
+    if "missing" in options:
+        rows = rows.with_columns(c=pl.when(pl.col("id") >= 50).then("c"))
+    test = partial(compare, rows, baseline="b", metrics=FEW, adjust=None, **options)
+    alone = pl.concat(test(scores=[model, "b"]) for model in "ac")
+    assert_same(test(scores=["a", "b", "c"]), alone)
+    with small_parts(200):
+        assert_same(test(scores=["a", "b", "c"]), alone)
 
 
 def test_a_paired_test_of_six_rows():
