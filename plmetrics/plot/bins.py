@@ -5,6 +5,7 @@ import polars as pl
 
 from plmetrics.plot.figure import Figure, bounds
 from plmetrics.plot.panels import axis, diagonal, in_panels
+from plmetrics.plot.points import THRESHOLD_TEXT
 from plmetrics.plot.results import collected
 from plmetrics.plot.style import COUNT_FORMAT, Chart, bound_lines, number
 from plmetrics.tables.running import Table
@@ -40,7 +41,7 @@ def calibration(table: Table, *, max_segments: int = 12) -> Chart:
     if points["lower"].count():
         colour = figure.looks(lines=True)["color"]
         bars = alt.Chart().mark_rule(opacity=0.45)
-        layers.append(bars.encode(x=x, y=lower, y2="upper:Q", color=colour))
+        layers.append(bars.encode(x=x, y=lower, y2=alt.Y2("upper:Q"), color=colour))
     return in_panels(figure, layers, points, "Calibration")
 
 
@@ -58,9 +59,7 @@ def gains(table: Table, *, max_segments: int = 12) -> Chart:
     bands = rows.select("segment", "model", *dict.fromkeys([*_GAINS_COLUMNS, *shares]))
     origins = bands["segment", "model"].unique(maintain_order=True)
     origins = origins.with_columns(**dict.fromkeys(shares, 0.0))
-    points = pl.concat([origins, bands], how="diagonal").with_columns(
-        pl.col("threshold").cast(pl.String).fill_null("beyond all")
-    )
+    points = pl.concat([origins, bands], how="diagonal").with_columns(THRESHOLD_TEXT)
     # Bands such as the top 500 rows end early, and would be lost on an axis that runs to 1.
     widest = min(1.05 * (points.select(pl.col("selection_rate").max()).item() or 1), 1)
     x = axis(alt.X, "selection_rate", "Share of rows selected", (0, widest))

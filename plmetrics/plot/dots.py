@@ -10,7 +10,17 @@ from plmetrics.metrics import find_definition
 from plmetrics.metrics.definition import parse_metric
 from plmetrics.plot.figure import Figure, bounds
 from plmetrics.plot.results import collected
-from plmetrics.plot.style import GREY, INK, PANEL_WIDTH, RED, Chart, bound_lines, guide, number
+from plmetrics.plot.style import (
+    GREY,
+    INK,
+    PANEL_WIDTH,
+    RED,
+    Chart,
+    bound_lines,
+    guide,
+    layered,
+    number,
+)
 from plmetrics.plot.words import capitalised, title_of
 from plmetrics.tables.running import Table
 
@@ -124,8 +134,9 @@ def _dots(figure: Figure, labels: Mapping[int, str], panels: list[_Panel], title
         top=top,
         offset=top + _LABEL_HEIGHT + _DOT_HEIGHT * (pl.col("model") + 0.7),
     )
-    charts = [_panel(figure, rows, panel, row_height * len(labels)) for panel in panels]
-    return figure.finish(alt.hconcat(*charts, spacing=18), title)
+    chart = alt.HConcatChart(spacing=18)  # As in `layered`, the constructor would copy the panels.
+    chart.hconcat = [_panel(figure, rows, panel, row_height * len(labels)) for panel in panels]
+    return figure.finish(chart, title)
 
 
 def _panel(figure: Figure, rows: pl.DataFrame, panel: _Panel, height: int) -> alt.LayerChart:
@@ -154,10 +165,10 @@ def _panel(figure: Figure, rows: pl.DataFrame, panel: _Panel, height: int) -> al
     layers += _row_labels()
     if rows["lower"].count():
         tooltip += bound_lines()
-        layers.append(marks.mark_rule(strokeWidth=1.5).encode(x=lower, x2="end:Q"))
+        layers.append(marks.mark_rule(strokeWidth=1.5).encode(x=lower, x2=alt.X2("end:Q")))
     dots = marks.mark_point(filled=True, size=55, opacity=1)
     layers.append(dots.encode(x=value, tooltip=tooltip, **looks))
-    return alt.LayerChart(layer=layers, data=figure.data(rows), width=PANEL_WIDTH, height=height)
+    return layered(layers, data=figure.data(rows), width=PANEL_WIDTH, height=height)
 
 
 def _row_labels() -> list[alt.Chart]:
@@ -165,4 +176,4 @@ def _row_labels() -> list[alt.Chart]:
     each_row = alt.Chart().transform_aggregate(rows="count()", groupby=["label", "top"])
     each_row = each_row.encode(y=alt.Y("top:Q", scale=None))
     text = each_row.mark_text(align="left", baseline="top", x=5, dy=4, color=INK, fontSize=11.5)
-    return [each_row.mark_rule(color="#d9dee4"), text.encode(text="label:N")]
+    return [each_row.mark_rule(color="#d9dee4"), text.encode(text=alt.Text("label:N"))]

@@ -13,6 +13,7 @@ from plmetrics.plot.panels import RECALL_TITLE, axis, diagonal, in_panels, side_
 from plmetrics.plot.points import (
     CURVE_COLUMNS,
     PREVALENCE,
+    THRESHOLD_TEXT,
     area_text,
     average_precision,
     curves_in,
@@ -122,11 +123,11 @@ def decision(table: Table, *, max_segments: int = 12) -> Chart:
     treat_all = alt.Chart().mark_line(color=GREY, strokeWidth=1.2, clip=True)
     layers = [
         guide(y=alt.YDatum(0)),
-        treat_all.encode(x=x, y=y_all, detail="model:N"),
+        treat_all.encode(x=x, y=y_all, detail=alt.Detail("model:N")),
         *_curve_layers(figure, points, x, y, "linear", number("net_benefit", "Net benefit")),
     ]
     figure.notes.append("Solid grey: treat all. Dashed grey: treat none.")
-    return in_panels(figure, layers, _threshold_as_text(points), "Decision curve")
+    return in_panels(figure, layers, points.with_columns(THRESHOLD_TEXT), "Decision curve")
 
 
 def _curves(
@@ -155,7 +156,7 @@ def _curves(
     points = pl.concat(drawn)
     if points["recall"].has_nulls() or points["fpr"].has_nulls():
         figure.notes.append("A curve may be undefined where the labels have only one class.")
-    return figure, _threshold_as_text(points)
+    return figure, points.with_columns(THRESHOLD_TEXT)
 
 
 def _given_areas(table: Table, metric: str) -> dict[tuple[str, str], str]:
@@ -166,11 +167,6 @@ def _given_areas(table: Table, metric: str) -> dict[tuple[str, str], str]:
         (segments[segment], results.models[model]): f"{value:.3f}"
         for segment, model, value in results.rows["segment", "model", metric].drop_nulls().rows()
     }
-
-
-def _threshold_as_text(points: pl.DataFrame) -> pl.DataFrame:
-    """As text, a threshold keeps every digit, and may be infinite."""
-    return points.with_columns(pl.col("threshold").cast(pl.String).fill_null("beyond all"))
 
 
 def _curve_layers(
@@ -185,7 +181,7 @@ def _curve_layers(
         )
         y_lower = y.copy()
         y_lower["shorthand"] = "lower:Q"
-        layers.append(band.encode(x=x, y=y_lower, y2="upper:Q", color=looks["color"]))
+        layers.append(band.encode(x=x, y=y_lower, y2=alt.Y2("upper:Q"), color=looks["color"]))
     line = alt.Chart().mark_line(
         interpolate=interpolate, strokeWidth=1.8, strokeJoin="round", clip=bool(more)
     )
@@ -210,7 +206,7 @@ def _curve_layers(
     dots = alt.Chart().mark_circle(size=50, aria=False, clip=bool(more)).add_params(hover)
     return [
         *layers,
-        line.encode(x=x, y=y, order="point:Q", **looks),
+        line.encode(x=x, y=y, order=alt.Order("point:Q"), **looks),
         dots.encode(x=x, y=y, color=looks["color"], opacity=opacity, tooltip=tooltip),
     ]
 
@@ -228,4 +224,4 @@ def _area_layers(figure: Figure, points: pl.DataFrame, *, at_top: bool) -> list[
         .transform_window(line="row_number()", groupby=["segment"])
         .mark_text(align="right", fontSize=11, fontWeight="bold", x=side - 6, y=start, dy=line)
     )
-    return [text.encode(text="area:N", color=figure.looks(lines=True)["color"])]
+    return [text.encode(text=alt.Text("area:N"), color=figure.looks(lines=True)["color"])]

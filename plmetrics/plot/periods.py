@@ -18,6 +18,7 @@ from plmetrics.plot.style import (
     Chart,
     bound_lines,
     guide,
+    layered,
     number,
 )
 from plmetrics.plot.words import capitalised, title_of
@@ -124,7 +125,7 @@ def _metric_panel(figure: Figure, rows: pl.DataFrame, x: alt.X) -> alt.LayerChar
     )
     rings = marks.mark_point(size=22, opacity=1, strokeWidth=1.2, fill="white")
     layers = [
-        marks.mark_area(opacity=BAND_OPACITY, aria=False).encode(y=lower, y2="upper:Q"),
+        marks.mark_area(opacity=BAND_OPACITY, aria=False).encode(y=lower, y2=alt.Y2("upper:Q")),
         guide("model", "reference_value", y=reference, color=colour),
         marks.mark_line(strokeWidth=1.2).encode(y=value, **looks),
         rings.encode(y=value, tooltip=tooltip),
@@ -140,7 +141,7 @@ def _metric_panel(figure: Figure, rows: pl.DataFrame, x: alt.X) -> alt.LayerChar
         layers += _shift_layers(marks)
     columns = ["value", "lower", "upper", "reference_value", "verdict", "shift", "n"]
     data = figure.data(rows.select("segment", "model", "period", "place", *columns))
-    return alt.LayerChart(layer=layers, data=data, height=_METRIC_HEIGHT)
+    return layered(layers, data=data, height=_METRIC_HEIGHT)
 
 
 def _shift_layers(marks: alt.Chart) -> list[alt.Chart]:
@@ -151,7 +152,7 @@ def _shift_layers(marks: alt.Chart) -> list[alt.Chart]:
     )
     height = {"expr": f"4 - {TEXT_LINE_HEIGHT} * datum.line"}
     text = labels.mark_text(align="right", dx=-5, y=_METRIC_HEIGHT, dy=height)
-    return [shifts.mark_rule(strokeWidth=1.5), text.encode(text="label:N")]
+    return [shifts.mark_rule(strokeWidth=1.5), text.encode(text=alt.Text("label:N"))]
 
 
 def _drift_panel(figure: Figure, rows: pl.DataFrame, x: alt.X) -> alt.LayerChart:
@@ -165,4 +166,4 @@ def _drift_panel(figure: Figure, rows: pl.DataFrame, x: alt.X) -> alt.LayerChart
         marks.mark_circle(size=12, opacity=1).encode(tooltip=tooltip),
     ]
     data = figure.data(rows.select("segment", "model", "period", "place", "psi"))
-    return alt.LayerChart(layer=layers, data=data, height=_DRIFT_HEIGHT)
+    return layered(layers, data=data, height=_DRIFT_HEIGHT)

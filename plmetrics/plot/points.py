@@ -15,6 +15,8 @@ CURVE_COLUMNS = ["threshold", "tp", "fp", "fn", "tn", "recall", "fpr", "precisio
 SELECTED = pl.col("tp") + pl.col("fp")
 UNSELECTED = pl.col("fn") + pl.col("tn")
 PREVALENCE = (pl.col("tp") + pl.col("fn")) / (SELECTED + UNSELECTED)
+# As text, a threshold keeps every digit, and may be infinite.
+THRESHOLD_TEXT = pl.col("threshold").cast(pl.String).fill_null("beyond all")
 
 # A curve gets about a point for each pixel of its panel, and fewer in a crowded chart.
 MOST_POINTS, FEWEST_POINTS = 400, 40

@@ -1,4 +1,7 @@
-"""The colours, fonts and sizes of all charts, and the small parts that many of them have."""
+"""The colours, fonts and sizes of all charts, and the small parts that many of them have.
+
+Charts spell out each channel, as in `x2=alt.X2("end:Q")`. Altair is slow to read the text alone.
+"""
 
 from copy import deepcopy
 from typing import Any
@@ -53,6 +56,13 @@ _CONFIG: dict[str, Any] = {
 def styled(chart: Chart, title: alt.Title) -> Chart:
     """Give a chart its title and our style, in place, since Altair's methods copy it slowly."""
     chart.title, chart.config = title, deepcopy(_CONFIG)
+    return chart
+
+
+def layered(layers: list[alt.Chart], **properties: Any) -> alt.LayerChart:
+    """Layers that have no parameters. Altair's constructor would copy each of them twice."""
+    chart = alt.LayerChart(**properties)
+    chart.layer = layers
     return chart
 
 

@@ -1,5 +1,6 @@
 """The models and samples of a report, which every table is numbered by."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,7 +10,7 @@ import polars as pl
 from plmetrics.errors import InputError
 from plmetrics.plot.names import text_of, told_apart
 from plmetrics.plot.results import Results
-from plmetrics.reporting.wording import quoted
+from plmetrics.reporting.wording import listed, quoted
 
 MOST_SAMPLES = 100
 
@@ -51,6 +52,10 @@ class Roster:
         if sample is None or self.samples is None:
             return name
         return f"{name} in {quoted(self.sample_names[sample])}"
+
+    def names(self, models: Iterable[int]) -> str:
+        """Some models within a sentence, each once."""
+        return listed(map(self.name, dict.fromkeys(models)))
 
     @property
     def header(self) -> list[str]:

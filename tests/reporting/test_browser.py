@@ -28,7 +28,7 @@ HOSTILE = [
 HEBREW = ["אלף", "בית"]
 MODELS = [f"gradient boosting with many trees, candidate {number}" for number in range(10)]
 # Each further candidate has more of the useless score `c`.
-STORES = scored(13_000).select(
+STORES = scored(4000).select(
     "y",
     "sex",
     store=pl.format("the store with a long name and the number {}", pl.col("id") % 60),
@@ -116,7 +116,7 @@ def test_a_threshold_or_a_number_of_alerts_gives_the_exact_counts(desktop):
     assert STORES.filter(score >= threshold).height == 500
 
     control.get_by_role("spinbutton", name="Threshold").fill("0.370123")
-    expect(control.get_by_role("status").first).to_contain_text("nearest threshold to 0.370123")
+    expect(control.get_by_role("status").first).to_contain_text("has no counts for 0.370123")
 
 
 def test_the_control_follows_lower_scores_and_says_when_ties_prevent_a_count(phone):
@@ -126,7 +126,7 @@ def test_the_control_follows_lower_scores_and_says_when_ties_prevent_a_count(pho
     assert shown_counts(phone) == true_counts(CREDIT, score <= 512.5)
     impossible = min(set(range(1, 900)) - set(CREDIT[HEBREW[0]].rank("max")))
     control.get_by_label("Alerts").fill(str(impossible))
-    expect(control.get_by_role("status").first).to_contain_text("that a threshold can give")
+    expect(control.get_by_role("status").first).to_contain_text("No threshold gives exactly")
 
 
 def test_a_table_sorts_both_ways_by_figure_and_by_name(desktop):
@@ -213,7 +213,8 @@ def test_hostile_names_stay_text(visit):
         **dict(zip(HOSTILE, "abca", strict=True)),
     )
     options = {"label": "<i>y", "scores": HOSTILE, "by": key, "sensitive": key, "title": HOSTILE[0]}
-    options |= {"time": key, "every": None, "settings": {HOSTILE[1]: HOSTILE[0]}}
+    options |= {"time": pl.col(key).cast(pl.Enum(HOSTILE)), "every": None}
+    options |= {"settings": {HOSTILE[1]: HOSTILE[0]}}
     with visit(rows, {}, **options, baseline=HOSTILE[1], metrics="roc_auc") as page:
         dot = page.locator("figure").last.locator(".role-mark.mark-symbol path").nth(1)
         dot.dispatch_event("pointermove")

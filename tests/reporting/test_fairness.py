@@ -65,5 +65,31 @@ def test_groups_that_cannot_be_compared_do_not_read_as_fair():
     assert finding.details == ["Too small to judge, with fewer than 30 rows: 1 group."]
 
 
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [(25, "treats “group: few” worse"), (2, "on too few rows to be sure: “group: few”")],
+)
+def test_a_small_group_that_is_never_selected_is_not_passed_over(size, expected):
+    is_few = pl.col("id") < size
+    rows = ROWS.with_columns(
+        group=pl.when(is_few).then(pl.lit("few")).otherwise("sex"),
+        a=pl.when(is_few).then(0).otherwise("a"),
+    )
+    finding = findings(rows, sensitive="group", threshold=0.5, favorable="selected")["Fairness"]
+    assert expected in text_of(finding)
+    assert "is met for “a”:" not in text_of(finding)
+
+
+def test_a_headline_names_the_model_if_it_is_not_the_winner():
+    rows = ROWS.with_columns(c=pl.when(sex="F").then(pl.col("c") / 2).otherwise("c"))
+    options = {"sensitive": "sex", "threshold": 0.4, "favorable": "selected"}
+    assert findings(rows, scores=["a", "c"], **options)["Fairness"].headline.endswith("with “c”")
+
+
+def test_rates_that_cannot_be_tested_are_not_cleared():
+    finding = findings(ROWS.with_columns(y=0), sensitive="sex", threshold=0.5)["Fairness"]
+    assert finding.headline == "No significant gap was found, but not everything can be judged"
+
+
 def test_a_failing_ratio_is_never_written_as_four_fifths():
     assert [ratio(value) for value in (0.79996, 0.794, 0.8)] == ["0.799", "0.794", "0.80"]

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from plmetrics import InputError
 from plmetrics.reporting.periods import is_time
 from plmetrics.reporting.topics import segments, trend
 from tests.reporting.pages import AUDIT, PAYMENTS, SAMPLE, binormal, findings, tables_of, text_of
@@ -14,6 +15,7 @@ from tests.support import scored
 
 ROWS = scored(3000)
 INDEX = np.arange(6000)
+SELECTS_ALL = {"metrics": "recall", "threshold": 0}
 
 
 def test_the_samples_have_the_faults_that_they_were_made_with():
@@ -41,6 +43,7 @@ def test_the_samples_have_the_faults_that_they_were_made_with():
         ({"scores": ["c", "a", pl.col("a").alias("copy")]}, "No model is significantly ahead"),
         ({"scores": ["c", "a"], "ci": None}, "“a” has the best figures, untested"),
         ({"scores": ["b", pl.col("a") / 9], "metrics": ["gini", "brier"]}, "The best model dep"),
+        ({"scores": ["a", "b"], "metrics": "recall", "threshold": {"a": 0.5, "b": 0}}, "No winner"),
         ({"scores": "a"}, "“a” ranks significantly better than chance"),
         ({"scores": pl.col("id") % 7}, "“id” is not shown to rank better than chance"),
         ({"scores": [pl.col("id") % 7, pl.lit(0.5)]}, "No model is shown to rank better"),
@@ -66,6 +69,19 @@ def test_credit_scores_that_run_backwards_have_no_winner_and_no_all_clear():
     turned = findings(rows, **options, lower_is_positive=True)
     assert turned["Models"].headline.startswith("“strong” is the best model")
     assert "remove lower_is_positive" in text_of(findings(ROWS, lower_is_positive=True)["Model"])
+
+
+def test_a_useless_model_that_is_unlucky_does_not_run_backwards():
+    rows = binormal(6000, a=-0.08)
+    assert tables_of(rows).overall["roc_auc_upper"].item() < 0.5
+    assert findings(rows)["Model"].headline == "“a” is not shown to rank better than chance"
+
+
+def test_a_sample_in_which_a_model_runs_backwards_has_no_winner():
+    rows = binormal(6000, a=np.where(INDEX % 2, 1.5, -1.5), b=0.5).with_columns(half=INDEX % 2)
+    finding = findings(rows, scores=["a", "b"], across="half")["Models"]
+    assert finding.details[0].startswith("In “half: 0”: No winner: the scores of “a” run backwards")
+    assert finding.tone == "warn"
 
 
 def test_models_are_tested_against_the_baseline_and_the_leader():
@@ -142,6 +158,11 @@ def test_a_tiny_segment_is_neither_the_weakest_nor_cleared():
         ({"across": "sex"}, "Samples", "No model is significantly worse than in “sex: F”"),
         ({"features": "g", "data": ROWS.head(100)}, "Slices", "The data is too small"),
         ({"features": "g"}, "Slices", "The search found no significantly weak slice"),
+        ({"features": [pl.lit(1), pl.col("id").cast(pl.String)]}, "Slices", "The features do not"),
+        ({"features": ["g", pl.lit("all")]}, "Slices", "No weak slice was found, but not every"),
+        ({"features": "g", **SELECTS_ALL}, "Slices", "No slice can be weak"),
+        ({"across": "sex", **SELECTS_ALL}, "Samples", "Not every sample can be judged"),
+        ({"time": "k", "every": None, **SELECTS_ALL}, "Trend", "The trend of “a” says nothing"),
     ],
 )
 def test_an_all_clear_needs_a_test_that_could_have_failed(options, topic, headline):
@@ -159,13 +180,59 @@ def test_days_in_by_are_a_trend_in_time_order():
     assert days == sorted(map(str, rows["when"].unique()))
 
 
+@pytest.mark.parametrize("keyword", ["time", "by"])
+def test_numbered_text_is_put_in_the_order_of_time(keyword):
+    week = INDEX % 12 + 1
+    rows = binormal(6000, a=np.where(week < 9, 2.2, 0.8))
+    rows = rows.with_columns(week=pl.format("week {}", pl.Series(week)))
+    found = findings(rows, every=None, **{keyword: "week"})
+    assert found["Trend"].headline == "“a” has been worse since week 9"
+
+
+@pytest.mark.parametrize("periods", [["Jan", "Feb", "Mar"], ["11/2024", "12/2024", "01/2025"]])
+def test_text_of_unknown_order_is_no_time(periods):
+    with pytest.raises(InputError, match="order is not known"):
+        findings(ROWS.with_columns(month=pl.Series(periods * 1000)), time="month", every=None)
+
+
+@pytest.mark.parametrize("layout", ["wide", "long"])
+@pytest.mark.parametrize(
+    ("is_scored", "headline"),
+    [
+        (pl.col("day") < 9, "No significant decline was found up to period 8"),
+        (pl.col("day") >= 6, "No decline was found, but “a” cannot be judged"),
+    ],
+)
+def test_the_trend_clears_a_model_only_where_it_has_scores(layout, is_scored, headline):
+    rows = binormal(6000, a=2, b=1).with_columns(day=INDEX % 12)
+    rows, options = rows.with_columns(a=pl.when(is_scored).then("a")), {"scores": ["a", "b"]}
+    if layout == "long":
+        rows = rows.unpivot(["a", "b"], index=["y", "day"], variable_name="model").drop_nulls()
+        options = {"scores": "value", "by": "model"}
+    found = findings(rows, time="day", every=None, missing="drop", **options)
+    assert found["Trend"].headline == headline
+
+
+def test_an_improvement_is_called_one():
+    rows = binormal(6000, a=np.where(INDEX % 12 < 7, 0.8, 2.2)).with_columns(day=INDEX % 12)
+    assert findings(rows, by="day")["Trend"].headline == "“a” has been better since period 7"
+
+
+def test_fewer_positives_do_not_make_a_model_worse():
+    rows = binormal(6000, a=1.5).with_columns(is_later=INDEX >= 3000)
+    rows = rows.filter(~(pl.col("is_later") & pl.col("y")) | (pl.col("id") % 6 == 0))
+    headline = findings(rows, across="is_later")["Samples"].headline
+    assert headline.startswith("“a” has a significantly worse average precision")
+    assert headline.endswith("but no drop in ROC AUC is shown")
+
+
 def test_a_decline_that_has_ended_is_not_called_lasting():
     day = np.arange(30_000) % 60
     rows = binormal(30_000, a=np.where((day >= 25) & (day < 52), 1, 2)).with_columns(day=day)
     finding = findings(rows, by="day")["Trend"]
     assert finding.headline == "“a” was significantly worse in 27 periods"
     assert "back near the reference" in finding.details[0]
-    assert "(between 25 and 51)" in finding.details[0]
+    assert "(between period 25 and period 51)" in finding.details[0]
 
 
 @pytest.mark.parametrize(
@@ -175,7 +242,11 @@ def test_a_decline_that_has_ended_is_not_called_lasting():
         ("cohort", [f"2025-0{month}" for month in range(1, 6)], True),
         ("day", range(5), True),
         ("Week_Number", range(5), True),
+        ("week", [f"week {number}" for number in range(8, 13)], True),
         ("day", range(3), False),
+        ("birth_year", range(1980, 1985), False),
+        ("tenure_month", range(5), False),
+        ("date_of_birth", [datetime.date(1980, 1, day) for day in range(1, 6)], False),
         ("day_of_week", range(5), False),
         ("weekday", range(5), False),
         ("store", [str(number) for number in range(2001, 2006)], False),

@@ -124,6 +124,29 @@ def test_filtered_files_in_small_parts_and_on_a_cluster(tmp_path, client):
         assert_same(tables.lookups[0].points, expected.lookups[0].points)
 
 
+@pytest.mark.parametrize("part_rows", [10**6, 600], ids=["in memory", "beyond it"])
+def test_a_slow_source_is_read_once(part_rows):
+    heights = []
+
+    def noted(batch):
+        heights.append(batch.height)
+        return batch
+
+    with small_parts(part_rows):
+        tables = tables_of(ROWS.lazy().map_batches(noted), by="g")
+    assert sum(heights) == ROWS.height
+    assert_same(tables.result, tables_of(ROWS, by="g").result)
+
+
+def test_a_text_file_has_the_columns_of_every_verb(tmp_path):
+    rows = ROWS.with_columns(day=pl.date(2025, 3, 1 + pl.col("k")), code=pl.format("0{}", "k"))
+    rows.write_csv(tmp_path / "rows.csv")
+    options = {"time": "day", "reference": pl.col("id") < 500, "sensitive": [["sex", "code"]]}
+    read, expected = (tables_of(data, **options) for data in (tmp_path / "rows.csv", rows))
+    assert_same(read.trend, expected.trend)
+    assert_same(read.fairness, expected.fairness)
+
+
 def test_settings_show_what_was_typed_and_only_what_applies():
     data = Filtered(ROWS, pl.col("g") == "north")
     request = Request(data=data, **MODELS, sensitive=[["sex"], ["g"], ["sex", "g"]])

@@ -4,7 +4,7 @@ import polars as pl
 
 from plmetrics.reporting.blocks import Finding
 from plmetrics.reporting.tables import Tables
-from plmetrics.reporting.wording import decimal, listed
+from plmetrics.reporting.wording import decimal
 
 # Read the other way round, a model with a lower ROC AUC than this is hardly better than guessing.
 _CONTENDER = 0.55
@@ -20,7 +20,7 @@ def might_win(rows: pl.DataFrame, is_backwards: pl.Expr) -> list[int]:
 
 def headline(tables: Tables, models: list[int]) -> str:
     """Name some models that run backwards."""
-    claim = f"scores of {listed(map(tables.roster.name, models))} run backwards"
+    claim = f"scores of {tables.roster.names(models)} run backwards"
     return f"The {claim}" if len(tables.roster.models) == 1 else f"No winner: the {claim}"
 
 
@@ -28,7 +28,7 @@ def with_caveat(tables: Tables, finding: Finding | None) -> Finding | None:
     """Add to a finding that it leaves out the models that run backwards."""
     if finding is None or not tables.backwards:
         return finding
-    names = listed(map(tables.roster.name, tables.backwards))
+    names = tables.roster.names(tables.backwards)
     caveat = f"Not judged, as the scores run backwards: {names}."
     return finding._replace(details=[*finding.details, caveat])
 
@@ -51,7 +51,7 @@ def details(tables: Tables) -> list[str]:
     ):
         models = [model for model in tables.backwards if lower_models[model] == is_lower]
         if models:
-            sentences.append(remedy.format(option, listed(map(tables.roster.name, models))))
+            sentences.append(remedy.format(option, tables.roster.names(models)))
     sentences.append(
         "Otherwise check which label is the positive one. Until then the figures of such a model "
         "mislead, and it gets no all-clear below."

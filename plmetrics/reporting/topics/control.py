@@ -6,7 +6,7 @@ import altair as alt
 import polars as pl
 
 from plmetrics.plot.figure import inline
-from plmetrics.plot.style import COUNT_FORMAT, INK, Chart, number, styled
+from plmetrics.plot.style import COUNT_FORMAT, INK, Chart, layered, number, styled
 from plmetrics.reporting.blocks import Cell, Control, Grid, Section
 from plmetrics.reporting.lookups import Lookup
 from plmetrics.reporting.tables import Tables
@@ -94,7 +94,7 @@ def _distributions(lookups: list[Lookup]) -> Chart:
         .transform_aggregate(low="min(start)", high="max(end)")
         .transform_calculate(start="clamp(threshold, datum.low, datum.high)")
         .mark_rule(color=INK, strokeWidth=2)
-        .encode(x="start:Q")
+        .encode(x=alt.X("start:Q"))
     )
     panels: list[alt.LayerChart] = []
     for name, colour in _CLASS_COLOURS.items():
@@ -102,7 +102,7 @@ def _distributions(lookups: list[Lookup]) -> Chart:
         bars = alt.Chart().mark_rect(color=colour, stroke="white", strokeWidth=0.5)
         bars = bars.encode(
             x=alt.X("start:Q", title="Score" if panels else None, scale=scale),
-            x2="end:Q",
+            x2=alt.X2("end:Q"),
             y=alt.Y(f"{name}:Q", title=title, axis=alt.Axis(tickCount=3, format="~s")),
             y2=alt.Y2Datum(0),
             tooltip=[
@@ -111,7 +111,7 @@ def _distributions(lookups: list[Lookup]) -> Chart:
                 number(name, title, COUNT_FORMAT),
             ],
         )
-        panels.append(alt.LayerChart(layer=[bars, line], height=_HISTOGRAM_HEIGHT))
+        panels.append(layered([bars, line], height=_HISTOGRAM_HEIGHT))
     chart = alt.VConcatChart(vconcat=panels, data=inline(bins), spacing=8)
     chart = chart.transform_filter("datum.curve == curve").add_params(curve, threshold)
     return styled(chart, alt.Title("Scores of each class, and the threshold", fontSize=14))

@@ -76,7 +76,7 @@ def _with_models(tables: Tables, rows: pl.DataFrame) -> str:
     """Name the models that a headline is about, unless the winner is one of them."""
     if tables.order[0] in rows["model"]:
         return ""
-    return f" with {listed(map(tables.roster.name, rows['model'].unique(maintain_order=True)))}"
+    return f" with {tables.roster.names(rows['model'])}"
 
 
 def _without_blunt_thresholds(tables: Tables, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -98,7 +98,7 @@ def _caveats(tables: Tables, rows: pl.DataFrame) -> list[str]:
         sentences.append(f"Too small to judge, with fewer than {FEWEST} rows: {count}.")
     if tables.backwards:
         sentences.append(
-            f"The scores of {listed(map(tables.roster.name, tables.backwards))} run backwards. "
+            f"The scores of {tables.roster.names(tables.backwards)} run backwards. "
             "Read the other way round, they would select other rows."
         )
     if tables.request.threshold is None:

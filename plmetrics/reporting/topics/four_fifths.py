@@ -76,7 +76,7 @@ def could_be_chance(row: dict[str, Any]) -> bool:
 
 def _no_failure(tables: Tables, rows: pl.DataFrame, group: Namer) -> str:
     """What can be said of some models that have no impact ratio below four fifths."""
-    models = listed(map(tables.roster.name, rows["model"].unique(maintain_order=True)))
+    models = tables.roster.names(rows["model"])
     if not rows["could_fail"].any():
         return (
             f"The four-fifths rule says nothing of {models}: so few rows get the unfavourable "

@@ -14,7 +14,7 @@ from plmetrics.plot.points import FEWEST_POINTS
 from plmetrics.plot.style import Chart
 from plmetrics.reporting.blocks import Matrix, Section
 from plmetrics.reporting.tables import Tables
-from plmetrics.reporting.wording import amount, listed, percent, score
+from plmetrics.reporting.wording import amount, percent, score
 
 _MOST_SAMPLES_DRAWN = 6
 _POINTS_PER_PAGE = 3000
@@ -70,7 +70,7 @@ def _samples_left_out(tables: Tables) -> list[str]:
 
 def confusion(tables: Tables) -> Section:
     """Each model's confusion matrix, at the threshold that the findings use."""
-    thresholds, name = tables.thresholds, tables.roster.name
+    thresholds = tables.thresholds
     text = ["These are at the thresholds that the findings and the other tables use."]
     if tables.request.weight is not None:
         text.append("The figures are sums of weights.")
@@ -80,8 +80,9 @@ def confusion(tables: Tables) -> Section:
             text.append(f"Scores between 0 and 1 are cut at {DEFAULT_THRESHOLD}.")
         if thresholds.tuned:
             text.append(
-                f"The threshold of {listed(map(name, thresholds.tuned))} is the point of the drawn "
-                "curve with the best F1. It is chosen on this data, which flatters the figures."
+                f"The threshold of {tables.roster.names(thresholds.tuned)} is the point of the "
+                "drawn curve with the best F1. It is chosen on this data, which flatters the "
+                "figures."
             )
     if tables.overall.height > _MOST_MATRICES:
         text.append(f"Showing the first {_MOST_MATRICES} of {tables.overall.height:,}.")
@@ -107,7 +108,7 @@ def calibration(tables: Tables) -> Section:
     roster, text = tables.roster, []
     others = [model for model, fits in enumerate(tables.thresholds.is_probability) if not fits]
     if others:
-        names = listed(map(roster.name, others))
+        names = roster.names(others)
         text.append(f"The scores of {names} are not probabilities, so calibration does not apply.")
     if tables.calibration is None:
         return Section("Calibration", text)

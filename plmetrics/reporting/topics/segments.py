@@ -87,13 +87,13 @@ def finding(tables: Tables) -> Finding | None:
             "telling the segments apart."
         )
     if weak.height > _MOST_NAMED:
-        models = listed(map(name, weak["model"].slice(_MOST_NAMED).unique(maintain_order=True)))
+        models = tables.roster.names(weak["model"].slice(_MOST_NAMED))
         details.append(f"The table of ROC AUC by segment marks more, for {models}.")
     steady = [
         model for model in large["model"].unique(maintain_order=True) if model not in weak["model"]
     ]
     if steady:
-        sentence = f"No significant weakness was found for {listed(map(name, steady))}."
+        sentence = f"No significant weakness was found for {tables.roster.names(steady)}."
         details.insert(0 if leader in steady else len(details), sentence)
     headline = f"{name(first)} is significantly weak in {where}"
     return Finding("Segments", headline, details + caveats, "warn")
@@ -129,7 +129,7 @@ def _none_weak(tables: Tables, large: pl.DataFrame, caveats: list[str]) -> Findi
         detail = "Even a segment in which a model only guesses could go unseen."
         headline = "The segments are too small to rule out a weakness"
         return Finding("Segments", headline, [detail, *caveats])
-    models = listed(map(tables.roster.name, telling["model"].unique(maintain_order=True)))
+    models = tables.roster.names(telling["model"])
     typical = telling.select(pl.col("margin").median()).item()
     detail = (
         f"In {counted(telling['segment'].n_unique(), 'segment')}, the ROC AUC of {models} is no "

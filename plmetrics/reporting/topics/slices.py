@@ -42,7 +42,7 @@ def finding(tables: Tables) -> Finding | None:
     if first != leader:
         details.insert(0, f"No significantly weak slice was found for {name(leader)}.")
     if rows.height > _MOST_NAMED:
-        models = listed(map(name, rows["model"].slice(_MOST_NAMED).unique(maintain_order=True)))
+        models = tables.roster.names(rows["model"].slice(_MOST_NAMED))
         details.append(f"The table of weak slices has more, for {models}.")
     count = counted(rows.filter(model=first).height, "slice")
     return Finding("Slices", f"{name(first)} is significantly weak in {count}", details, "warn")
@@ -64,7 +64,10 @@ def _none_found(tables: Tables, overall: pl.DataFrame) -> Finding:
         return Finding("Slices", "The data is too small to search for weak slices", [limits])
     searched = tables.roster.results(tables.searchable).rows
     searched = searched.join(large, ["sample", "model"], "semi")
-    features = list(tables.request.job.features.values())
+    job = tables.request.job
+    # A selector may pick these too, and the search then passes over them.
+    not_features = (job.rules.label, job.rules.weight, *job.rules.scores)
+    features = [name for name in job.features.values() if name not in not_features]
     lacking = [name for name in features if (searched["feature"] == name).sum() < overall.height]
     if not lacking:
         return Finding("Slices", "The search found no significantly weak slice", [limits])
@@ -73,7 +76,7 @@ def _none_found(tables: Tables, overall: pl.DataFrame) -> Finding:
         f"each: {listed(quoted(text_of(name)) for name in lacking)}."
     )
     headline = "No weak slice was found, but not every feature can be judged"
-    if searched.is_empty():
+    if set(searched["feature"]).isdisjoint(features):
         headline = "The features do not divide the data enough to rule out a weak slice"
     return Finding("Slices", headline, [caveat, limits])
 

@@ -97,7 +97,7 @@ def finding(tables: Tables) -> Finding | None:
     if drops.height:
         model, when = drops.row(0)
         headline = f"{name(model)} has been worse since {when}"
-        details.append("That is the best date for one step. A slow decline begins earlier.")
+        details.append("The date is that of the clearest step. A slow decline may be older.")
     elif worse.height:
         times = worse.filter(model=worse["model"][0])["when"]
         when = times[0] if len(times) == 1 else counted(len(times), "period")
@@ -119,7 +119,7 @@ def _calm_headline(tables: Tables, rows: pl.DataFrame) -> str:
         return "No period after the reference can be judged"
     unjudged = rows.join(judged, "model", "anti")["model"].unique()
     if len(unjudged):
-        return f"No decline was found, but {listed(map(name, unjudged))} cannot be judged"
+        return f"No decline was found, but {tables.roster.names(unjudged)} cannot be judged"
     margin = ((pl.col("upper") - pl.col("lower")) / 2).median()
     by_model = judged.group_by("model", maintain_order=True).agg(
         pl.col("time", "when").last(),

@@ -44,7 +44,8 @@ def _verdict(tables: Tables, sample: int) -> _Verdict:
         found = "positives" if rows["prevalence"].max() else "negatives"
         detail = f"The data has only {found}, and both are needed to tell how well scores work."
         return _Verdict("The models cannot be judged on one class", [detail], "warn")
-    if reversed_here := backwards.might_win(rows, tables.is_below_chance):
+    is_reversed_here = tables.is_below_chance & ~pl.col("model").is_in(tables.backwards)
+    if reversed_here := backwards.might_win(rows, is_reversed_here):
         detail = "In another sample they do not, so check how its scores and labels were made."
         return _Verdict(backwards.headline(tables, reversed_here), [detail], "warn")
     if len(tables.roster.models) == 1:
@@ -152,13 +153,14 @@ def _over_samples(tables: Tables, verdicts: list[_Verdict]) -> _Verdict:
         headline = f"In every sample: {verdicts[0].headline}"
         return verdicts[0]._replace(headline=headline, details=details)
     wins = [verdict.winner for verdict in verdicts if verdict.winner is not None]
+    tone: Tone = "warn" if any(verdict.tone == "warn" for verdict in verdicts) else ""
     if len(set(wins)) > 1:
-        return _Verdict("The best model depends on the sample", details)
+        return _Verdict("The best model depends on the sample", details, tone)
     if not wins:
-        return _Verdict("No sample has a clear winner", details)
+        return _Verdict("No sample has a clear winner", details, tone)
     claim = "ranks better than chance" if len(tables.roster.models) == 1 else "is clearly ahead"
     count = f"{len(wins)} of {counted(len(verdicts), 'sample')}"
-    return _Verdict(f"{tables.roster.name(wins[0])} {claim} in {count}", details)
+    return _Verdict(f"{tables.roster.name(wins[0])} {claim} in {count}", details, tone)
 
 
 def _in_view_of_the_trend(tables: Tables, verdict: _Verdict) -> _Verdict:
