@@ -2,7 +2,7 @@
 
 The groups are then not independent, and their spread can be far too small: a patient who is seen
 every day moves every day's value alike. So the clusters are divided into parts, and the average is
-computed without each part in turn (the delete-a-group jackknife; Kott 2001). That error counts
+computed without each part in turn (the delete-a-group jackknife). That error counts
 where it is larger than the groups' own.
 """
 
