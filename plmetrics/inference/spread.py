@@ -21,6 +21,9 @@ _ENOUGH_REFERENCES = 3
 # The spread of two or three periods is so doubtful that, taken strictly, it would excuse even a
 # collapse. The floor trades that for a few more false alarms on such short references.
 _LEAST_FREEDOM = 4
+# A series that is too short to show its spread is taken to have this share of the reference's value
+# as its standard deviation: 0.017 at a ROC AUC of 0.85. With none, every day of large data alarms.
+_ASSUMED_SPREAD = 0.02
 # For normal values: the median absolute deviation, in standard deviations...
 _MEDIAN_DEVIATION = 0.6745
 # ...and about how many degrees of freedom each step adds to an estimate made from that median.
@@ -68,7 +71,7 @@ def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
     """Add the `extra_variance` and `freedom` that `unpaired_tests` reads.
 
     The spread is that of the periods with `is_reference`. Where those are too few, it is at least
-    what the steps between all periods show. A short series with one such period has none.
+    what the steps between all periods show or, in a short series, an assumed spread.
     """
     informs = pl.col("is_reference") & ESTIMATE.se.is_not_null() & BASELINE.se.is_not_null()
     rows = pl.when(informs).then(pl.col("n"))
@@ -91,7 +94,9 @@ def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
     from_steps = pl.when(needs_steps).then(
         2 * variance_from_steps(ESTIMATE.value, ESTIMATE.se.pow(2))
     )
-    extra_variance = pl.max_horizontal(from_reference, from_steps, 0.0)
+    is_short = (references < _ENOUGH_REFERENCES) & (periods < FEWEST_PERIODS)
+    assumed = pl.when(is_short).then(2 * (_ASSUMED_SPREAD * BASELINE.value.first()).pow(2))
+    extra_variance = pl.max_horizontal(from_reference, from_steps, assumed, 0.0)
     freedom = (
         pl.when(needs_steps)
         .then(_FREEDOM_PER_STEP * periods)

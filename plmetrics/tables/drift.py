@@ -24,7 +24,7 @@ _ROUNDING = 1e-9
 
 def stability_indices(block: Block) -> Iterator[pl.DataFrame]:
     """Yield `psi` for each group and period (`inner`), and whether all of it `is_reference`."""
-    edges = _quantile_edges(block.map(lambda rows: rows.filter("reference")))
+    edges = _with_ties_apart(_quantile_edges(block.map(lambda rows: rows.filter("reference"))))
     bins, is_reference = pl.col(_BIN_NAMES), pl.col("reference")
     parts = _weight_in_bins(block, edges)
     periods = parts.group_by("group", "inner").agg(bins.sum(), is_reference=is_reference.all())
@@ -41,6 +41,16 @@ def _shares(weights: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         shares: Floats = np.maximum(weights / weights.sum(axis=1, keepdims=True), _LEAST_SHARE)
     return shares
+
+
+def _with_ties_apart(edges: Floats) -> Floats:
+    """Give a score that is several quantiles a bin to itself, in the place of an empty one.
+
+    Otherwise it would share a bin with lower scores, and a move from it to those would not show.
+    """
+    is_repeated = np.zeros(edges.shape, np.bool_)
+    is_repeated[:-1] = edges[:-1] == edges[1:]
+    return np.where(is_repeated, np.nextafter(edges, -np.inf), edges)
 
 
 def _quantile_edges(block: Block) -> Floats:

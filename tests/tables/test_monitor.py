@@ -148,6 +148,13 @@ def test_with_one_reference_period_the_spread_comes_from_the_whole_series():
     assert table["verdict"].to_list() == ["reference", *["inconclusive"] * 5, "worse"]
 
 
+@pytest.mark.parametrize("ordinary", [[], [0.78], [0.82, 0.78], [0.801, 0.82, 0.77]])
+@pytest.mark.parametrize("last", [(0.78, "inconclusive"), (0.6, "worse")])
+def test_a_series_too_short_to_show_its_spread_has_no_alarm_on_ordinary_days(ordinary, last):
+    table = recalls([0.80, *ordinary, last[0]])()
+    assert table["verdict"].to_list() == ["reference", *["inconclusive"] * len(ordinary), last[1]]
+
+
 @pytest.mark.parametrize(
     "verb", [monitor, partial(plm.compare, label="y", scores="a", across="day")]
 )
@@ -186,6 +193,8 @@ def test_with_no_label_there_is_drift_and_a_selection_rate():
 
 def stability_index(reference, scores):
     edges = np.quantile(reference, np.arange(1, 10) / 10, method="inverted_cdf")
+    # A score that is several deciles is cut off from the scores just below it.
+    edges[:-1] -= 1e-9 * (np.diff(edges) == 0)
     expected, found = (
         np.maximum(np.bincount(np.searchsorted(edges, values), minlength=10) / len(values), 1e-4)
         for values in (reference, scores)
@@ -204,6 +213,15 @@ def test_psi_is_on_the_deciles_of_the_reference(digits, options):
         segment = df.filter(sex=row["sex"]) if "by" in options else df
         reference, period = segment.filter(pl.col("id") < 202), segment.filter(day=row["period"])
         assert row["psi"] == pytest.approx(stability_index(reference["a"], period["a"]))
+
+
+@pytest.mark.parametrize("usual", [0, 1])
+@pytest.mark.parametrize("options", [{}, {"weight": pl.lit(2)}])
+def test_drift_away_from_a_score_that_nearly_all_rows_had(usual, options):
+    scores = [usual] * 95 + [1 - usual] * 5 + [usual] * 50 + [1 - usual] * 50
+    df = pl.DataFrame({"day": [0] * 100 + [1] * 100, "a": scores})
+    psi = monitor(df, label=None, every=None, **options)["psi"]
+    assert psi.to_list() == pytest.approx([0, 0.45 * np.log(19)])
 
 
 def test_a_segment_with_no_reference_rows_has_no_verdict():
