@@ -156,9 +156,11 @@ def _checked_indicator(label: pl.Series, rules: Rules, width: int) -> pl.Series:
 
 def _refuse_flags_as_classes(label: pl.Series, given: pl.Series, rules: Rules, width: int) -> None:
     """Lists such as [0, 1, 0] are flags, and would be misread as the classes 0 and 1."""
-    if width < 3 or given.is_empty() or not given.dtype.is_numeric():
+    if given.is_empty() or not given.dtype.is_numeric():
         return
-    if (label.list.len() == width).all() and ((given == 0) | (given == 1)).all():
+    could_be_flags = (label.list.len() == width).all() and ((given == 0) | (given == 1)).all()
+    # With two classes, [0, 1] may well be both of them. But no row would list a class twice.
+    if could_be_flags and (label.list.n_unique() < width).any():
         raise InputError(
             f"The label column {rules.label!r} has lists of {width} zeros and ones, which look "
             "like a flag for each class. Cast them to Booleans, or list each row's classes."

@@ -56,8 +56,9 @@ class Job:
             raise InputError("`label` is missing. Name the column that holds the true outcomes.")
         limit = parse_limit(options.memory_limit)
         self.resources = Resources(limit, options.executor, options.scratch)
-        roles = Roles.of(options, {**(extra or {}), "inner": inner_key})
         # Labels can only be late in time.
+        keywords = {"inner": "time" if late_labels else "across"}
+        roles = Roles.of(options, {**(extra or {}), "inner": inner_key}, keywords)
         wanted = roles.wanted(options.pos_label, inner_is_time=late_labels)
         self.source = open_source(options.data, wanted, options.storage_options, self.resources)
 
@@ -76,7 +77,7 @@ class Job:
             if role == "features":
                 self.features = self.layout.several(role, exprs)
             elif role != "scores":
-                self.layout.one(role, exprs)
+                self.layout.one(role, exprs, keywords.get(role, role))
 
         self.rules = self._rules(options, models, late_labels=late_labels)
         if self.source.frame is None and has_word_for_missing(self.rules.classes):

@@ -87,11 +87,11 @@ class Layout:
         # Unlike `select`, this gives a constant such as `pl.lit(1)` the height of the data.
         return (rows.with_columns(self._computed) if self._computed else rows).select(self._columns)
 
-    def one(self, role: str, exprs: Sequence[pl.Expr]) -> str:
+    def one(self, role: str, exprs: Sequence[pl.Expr], keyword: str) -> str:
         """Add the single column of a role, and give the user's name for it."""
         outputs = [output for expr in exprs for output in self._outputs(expr)]
         if len(outputs) != 1:
-            raise InputError(f"`{role}` gives {len(outputs)} columns. Name exactly one.")
+            raise InputError(f"`{keyword}` gives {len(outputs)} columns. Name exactly one.")
         self._add(role, outputs[0])
         return outputs[0].name
 

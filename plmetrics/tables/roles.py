@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
+from types import MappingProxyType
 from typing import Self
 
 import polars as pl
@@ -23,13 +24,21 @@ class Roles:
     others: dict[str, list[pl.Expr]]
 
     @classmethod
-    def of(cls, options: Options, extra: Mapping[str, Columns | None]) -> Self:
-        """Read the keywords that name columns, and a verb's `extra` ones."""
+    def of(
+        cls,
+        options: Options,
+        extra: Mapping[str, Columns | None],
+        keywords: Mapping[str, str] = MappingProxyType({}),
+    ) -> Self:
+        """Read the keywords that name columns, and a verb's `extra` ones.
+
+        `keywords` says what users call a role, where that is not its name.
+        """
         others = {"scores": as_exprs("scores", options.scores)}
         optional = {"label": options.label, "weight": options.weight, "cluster": options.cluster}
         for role, given in {**optional, **extra}.items():
             if given is not None:
-                others[role] = as_exprs(role, given)
+                others[role] = as_exprs(keywords.get(role, role), given)
         slices = [] if options.slices is None else as_slices("slices", options.slices)
         return cls(as_exprs("by", options.by), slices, others)
 

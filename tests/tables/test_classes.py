@@ -206,3 +206,10 @@ def test_reversed_scores_may_be_missing(verb):
     table = verb(rows, "y", scores, missing="drop", **options)
     assert table["dropped"].unique().item() == 10
     assert_same(table.drop("dropped"), verb(rows.drop_nulls("a"), "y", scores, **options))
+
+
+def test_flags_for_two_classes_are_not_misread_as_classes():
+    rows = pl.DataFrame({"y": [[0, 1], [1, 1], [0, 0]], "p": [[0.1, 0.9]] * 3})
+    with pytest.raises(plm.InputError, match="look like a flag for each class"):
+        plm.evaluate(rows, "y", "p", classes=True)
+    assert plm.evaluate(rows.head(1), "y", "p", classes=True)["positives"].to_list() == [1, 1]

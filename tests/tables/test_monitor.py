@@ -256,6 +256,8 @@ def test_missing_scores_and_times_can_be_dropped():
         ({"metrics": "fp"}, "is a count"),
         ({"ci": None}, "needs a level"),
         ({"by": pl.col("k").alias("period")}, "'period' has the name of a result column"),
+        ({"time": ["day", "k"]}, "`time` gives 2 columns"),
+        ({"time": 3}, "`time`"),
     ],
 )
 def test_bad_input_is_explained(options, message):
