@@ -138,6 +138,7 @@ CASES = [
     Case("operating_point", "operating_point(**shared, maximize='f1')"),
     Case("calibration", "calibration(**shared, by='g', strategy='quantile')"),
     Case("gains", "gains(**shared, by='g', value='w')"),
+    Case("gains of 20 models", "gains(**shared, by='g')", File(200_000, groups=20_000, models=20)),
     Case("compare", "compare(**shared, metrics=['roc_auc', 'average_precision'])", File(5_000_000)),
     Case("compare, 500,000 groups", "compare(**shared, by='g')", File(5_000_000, groups=500_000)),
     Case("compare across", "compare(**shared, across='sex')"),

@@ -72,3 +72,5 @@ class Plan:
     measures: Sequence[Metric] = ()
     # Whether the work takes all models' columns at once, and not one model's at a time.
     all_models: bool = False
+    # The most rows that the result has for one group and model, such as its bins.
+    result_rows: int = 1

@@ -23,7 +23,7 @@ from plmetrics.counts.blocks import Block, Plan, Work
 from plmetrics.counts.groups import keys_of, number_groups, numbers_in, sort_groups
 from plmetrics.counts.ranges import partition_by_range
 from plmetrics.counts.two_pass import Counted, count_in_passes
-from plmetrics.execution import queries
+from plmetrics.execution import interrupts, queries
 from plmetrics.execution.arrays import Ints, take
 from plmetrics.execution.chunks import Chunks, Loader, compact, merged, pack, store
 from plmetrics.execution.runner import Runner
@@ -205,7 +205,12 @@ def each_partition(
 ) -> Iterator[pl.DataFrame]:
     """Work on partitions in order: a single chunk as a task, and others by tasks of their own."""
     for single, some in groupby(partitions, lambda partition: partition[0].single):
-        if single:
+        if single and runner.client is None and runner.threads == 1:
+            # Unlike a task, this holds no more of a large result than the frame at hand.
+            for rows, work in some:
+                interrupts.check()
+                yield from work(Chunks.of(rows.loaders[0]()))
+        elif single:
             for frames in runner.map(_task, [(rows.loaders[0], work) for rows, work in some]):
                 yield from frames
         else:

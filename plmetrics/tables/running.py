@@ -22,6 +22,8 @@ Table = pl.DataFrame | pl.LazyFrame
 Schema = Mapping[str, pl.DataType]
 Frames = Iterator[pl.DataFrame]
 VALUES = pl.exclude(r"^key\d+$", "model")
+# The budget of few rows is not looked up, though their result may be large.
+_LEAST_RESULT_ROOM = 100 * 10**6
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,10 @@ class Rows:
         self, groupings: Sequence[list[str]], plan: Plan, slice_name: str | None
     ) -> Iterator[Frames]:
         runner = self.input.rows.runner
-        fitting = runner.rows * runner.row_bytes // self.group_bytes + 1
+        room = runner.rows * runner.row_bytes
+        if self.job.resources.memory_limit is None:
+            room = max(room, _LEAST_RESULT_ROOM)
+        fitting = room // (self.group_bytes * plan.result_rows) + 1
         plan = for_each_series(self.job, plan, slice_name)
         plan = replace(plan, max_groups=min(plan.max_groups, fitting))
         for keys, frames in zip(groupings, each_grouping(self.input, groupings, plan), strict=True):
