@@ -44,7 +44,12 @@ def roc_interval(
 
 
 def precision_interval(
-    measured: Measured, value: Floats, variance: Floats, prior: Prior, z: float | Floats
+    measured: Measured,
+    value: Floats,
+    variance: Floats,
+    prior: Prior,
+    z: float | Floats,
+    copies: Floats,
 ) -> tuple[Floats, Floats]:
     """Bound average precision, which overstates the truth on few rows.
 
@@ -53,17 +58,19 @@ def precision_interval(
     by a row of a typical negative's weight. The chance that this row is a hit is the precision at
     the top of the ranking, which for a true area of t is taken to lie between 1 - (1 - t)^2, for
     the lower bound, and 1 - (1 - t)^3, for the upper.
+
+    In clusters, so many rows come and go together as if they were `copies` of one.
     """
     assert measured.ranking is not None
     _, _, squared_positives = squares(measured.block)
-    other_hits = TP - (squared_positives / POS).clip(upper_bound=TP)
+    other_hits = TP - (pl.col("copies") * squared_positives / POS).clip(upper_bound=TP)
     per_hit = POS / (other_hits + FP + pl.col("typical"))
     terms = [
         StepTerm("seen", per_hit * other_hits),
         StepTerm("guessed", per_hit * pl.col("typical")),
     ]
-    typical = {"typical": typical_weights(measured)["N"]}
-    sums = measured.ranking.extended(lambda _, table: table.adding(totals=typical)).reduce(terms)
+    totals = {"typical": copies * typical_weights(measured)["N"], "copies": copies}
+    sums = measured.ranking.extended(lambda _, table: table.adding(totals=totals)).reduce(terms)
     seen, guessed = sums["seen"] / measured.sums["P"], sums["guessed"] / measured.sums["P"]
 
     def centre(span: slice, candidates: Floats) -> Floats:

@@ -14,7 +14,7 @@ from plmetrics.execution.arrays import Floats
 from plmetrics.inference import bootstrap, student
 from plmetrics.inference.bootstrap import MODEL, Side, summary
 from plmetrics.inference.influence import influence_values, interval_terms
-from plmetrics.inference.log_odds import LogOdds
+from plmetrics.inference.log_odds import LogOdds, unseen_precision
 from plmetrics.inference.settings import Confidence
 from plmetrics.inference.sizes import Sample
 from plmetrics.inference.variances import Moments, by_class, by_cluster, unbiased
@@ -66,6 +66,7 @@ class MeasuredSide(NamedTuple):
 
     values: pl.DataFrame
     influence: dict[str, pl.Expr]
+    unseen: dict[str, Floats]  # The `unseen_precision`, for each metric tested by its log odds.
 
 
 def measure_baseline(
@@ -73,8 +74,8 @@ def measure_baseline(
 ) -> tuple[Block, MeasuredSide]:
     """Measure `baseline_score` once for several tests. They need the rows that this gives."""
     swapped = block.map(swap_models)
-    _, values, rows, influence = _measure_side(swapped, metrics, confidence, BASELINE)
-    return rows.map(swap_models), MeasuredSide(values, influence)
+    _, rows, baseline = _measure_side(swapped, metrics, confidence, BASELINE)
+    return rows.map(swap_models), baseline
 
 
 def differences(
@@ -88,35 +89,32 @@ def differences(
 
     `p_value` is for a true difference that is larger in size than `margin`.
     """
-    rows = block
-    if measured_baseline is None:
-        rows, measured_baseline = measure_baseline(block, metrics, confidence)
-    baseline_values, of_baseline = measured_baseline
-    sample, values, rows, of_model = _measure_side(rows, metrics, confidence, MODEL)
+    rows, baseline = block, measured_baseline
+    if baseline is None:
+        rows, baseline = measure_baseline(block, metrics, confidence)
+    sample, rows, model = _measure_side(rows, metrics, confidence, MODEL)
     pairs = {
-        name: (values[name].to_numpy(), baseline_values[name].to_numpy()) for name in values.columns
+        name: (model.values[name].to_numpy(), baseline.values[name].to_numpy())
+        for name in model.values.columns
     }
 
     influence, log_odds = {}, {}
     with np.errstate(all="ignore"):
-        for metric in confidence.by_formula(metrics):
-            name, is_skewed = (
-                metric.name,
-                isinstance(metric.formula.uncertainty, PrecisionInfluence),
-            )
-            influence[name] = of_model[name] - of_baseline[name]
-            if is_skewed and confidence.method != "wald":
-                log_odds[name] = odds = LogOdds(*pairs[name], sample.rows("P"))
-                influence[name + _LOG_ODDS] = odds.influence(of_model[name], of_baseline[name])
+        for name, on_model in model.influence.items():
+            influence[name] = on_model - baseline.influence[name]
+            if name in model.unseen:
+                unseen = model.unseen[name], baseline.unseen[name]
+                log_odds[name] = odds = LogOdds(*pairs[name], sample.rows("P"), unseen)
+                influence[name + _LOG_ODDS] = odds.influence(on_model, baseline.influence[name])
 
         clustered: dict[str, Moments] = {}
         if confidence.clustered:
             sample, _, clustered = by_cluster(sample.measured, rows, metrics, influence)
         resampled = confidence.resampled(metrics)
-        model, baseline = bootstrap.resample_together(
+        of_model, of_baseline = bootstrap.resample_together(
             block, [MODEL, BASELINE], resampled, confidence
         )
-        replicates = {name: model[name] - baseline[name] for name in model}
+        replicates = {name: of_model[name] - of_baseline[name] for name in of_model}
     evidence = _Evidence(sample, rows, influence, clustered, replicates)
 
     for metric in metrics:
@@ -139,12 +137,12 @@ def _errors(
     # The log odds allow for the skew that outlying rows cause, but not for that of clusters.
     if sample.clusters is not None:
         freedom = np.minimum(freedom, spread.freedom_by_outliers)
-    return se, freedom, log_odds.null_se(spread.se)
+    return se, freedom, log_odds.null_se(spread.se, sample.units("P"))
 
 
 def _measure_side(
     block: Block, metrics: list[Metric], confidence: Confidence, side: Side
-) -> tuple[Sample, pl.DataFrame, Block, dict[str, pl.Expr]]:
+) -> tuple[Sample, Block, MeasuredSide]:
     """Measure `score`. The influence values read that model's columns by the names of `side`."""
     by_formula = confidence.by_formula(metrics)
     keep_row_index = any(metric.kind == "ranking" for metric in by_formula)
@@ -158,7 +156,9 @@ def _measure_side(
         row=side.row,
         finite_differences=confidence.method != "wald",
     )
-    return Sample(replace(measured, ranking=None)), values, rows, influence
+    skewed = [m for m in by_formula if isinstance(m.formula.uncertainty, PrecisionInfluence)]
+    unseen = {m.name: unseen_precision(measured) for m in skewed if confidence.method != "wald"}
+    return Sample(replace(measured, ranking=None)), rows, MeasuredSide(values, influence, unseen)
 
 
 def _by_row(

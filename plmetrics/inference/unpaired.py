@@ -7,9 +7,41 @@ from plmetrics.execution.arrays import Floats
 from plmetrics.inference import contrasts, student
 from plmetrics.inference.contrasts import Estimate
 from plmetrics.inference.settings import SUFFIXES, Confidence
+from plmetrics.inference.verdicts import VerdictRule
+from plmetrics.metrics.definition import Rate, Ratio
 
 ESTIMATE = Estimate(*(pl.col(f"value{suffix}") for suffix in ("", *SUFFIXES)))
 BASELINE = Estimate(*(pl.col(f"baseline_value{suffix}") for suffix in ("", *SUFFIXES)))
+
+
+def with_room_for_rare_events(table: pl.DataFrame, rule: VerdictRule) -> pl.DataFrame:
+    """Widen the bounds of the rates and ratios that rest on few events, on both sides of a test.
+
+    Wilson's interval is too short towards the nearer end of the range: where 0.17 events are
+    expected, one comes in 16% of samples and is called significant. For k events, Student's t with
+    2 k + 2 degrees of freedom in the place of z brings the bound close to the exact one.
+    """
+    rates = [m.name for m in rule.metrics if isinstance(m.formula.uncertainty, Rate)]
+    ratios = [m.name for m in rule.metrics if isinstance(m.formula.uncertainty, Ratio)]
+    z = rule.confidence.z
+
+    def widened(estimate: Estimate, bound: pl.Expr, end: float, metrics: list[str]) -> pl.Expr:
+        # A score bound b on k events solves (k - b)^2 = z^2 b, which gives k in any unit.
+        reach = bound - estimate.value
+        events = z * z * (estimate.value - end) * (bound - end) / reach.pow(2)
+        freedom = table.select(2 * events.fill_nan(0.0).fill_null(0.0) + 2).to_series().to_numpy()
+        further = estimate.value + reach * pl.Series(student.quantile(z, freedom) / z)
+        in_range = further.clip(lower_bound=end) if end == 0 else further.clip(upper_bound=end)
+        applies = pl.col("metric").is_in(metrics)
+        return pl.when(applies).then(in_range).otherwise(bound).alias(bound.meta.output_name())
+
+    if not rates and not ratios:
+        return table
+    sides = (ESTIMATE, BASELINE)
+    return table.with_columns(
+        *(widened(side, side.lower, 0.0, rates + ratios) for side in sides),
+        *(widened(side, side.upper, 1.0, rates) for side in sides),
+    )
 
 
 def unpaired_tests(table: pl.DataFrame, confidence: Confidence, margin: float) -> pl.DataFrame:

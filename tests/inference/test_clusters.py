@@ -84,6 +84,27 @@ def test_copies_of_a_row_in_its_cluster_add_nothing():
     assert_same(call(pl.concat([df] * 5)).select(errors), call(df).select(errors), 1e-9)
 
 
+def test_copies_in_a_cluster_do_not_hide_the_bias_of_average_precision():
+    df, bounds = scored(60), pl.col("^average_precision_(lower|upper)$")
+    copied = run(pl.concat([df] * 8), ["average_precision"], cluster="id").select(bounds)
+    single = run(df, ["average_precision"], cluster=None).select(bounds)
+    assert copied.row(0) == pytest.approx(single.row(0), abs=0.015)
+
+
+def test_the_roc_area_has_obuchowskis_variance():
+    df = scored(300).with_columns(customer=pl.col("id") // 5)
+    positives, negatives = df.filter(y=1), df.filter(y=0)
+    wins = positives["a"].to_numpy()[:, None] > negatives["a"].to_numpy()
+    x, y = (
+        np.bincount(rows["customer"], placements - wins.mean(), 60) / len(rows)
+        for rows, placements in ((positives, wins.mean(axis=1)), (negatives, wins.mean(axis=0)))
+    )
+    with_x, with_y = positives["customer"].n_unique(), negatives["customer"].n_unique()
+    variance = x @ x * with_x / (with_x - 1) + y @ y * with_y / (with_y - 1) + 2 * x @ y * 60 / 59
+    # The paper counts the clusters that hold a class, where uneven ones count for less here.
+    assert run(df, ["roc_auc"])["roc_auc_se"].item() == pytest.approx(variance**0.5, rel=0.005)
+
+
 @pytest.mark.parametrize("verb", [plm.evaluate, plm.compare])
 def test_order_and_partition_change_nothing(verb):
     df = clustered(900, digits=2).with_columns(pl.format("customer {}", "customer"))

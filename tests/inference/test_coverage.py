@@ -79,6 +79,11 @@ def test_a_real_gain_in_average_precision_is_found_on_rare_positives():
     assert trial.verdicts(["average_precision"])["average_precision"] > 0.42
 
 
+def test_equal_average_precisions_of_different_shape_are_seldom_told_apart():
+    population = replace(WEAK, signal=binormal(0.7)).with_rival_of_spread(2, "average_precision")
+    assert not outside(Trial(population, 50, 400).verdicts(["average_precision"]), 0, 0.05)
+
+
 def test_a_small_group_is_covered_in_an_audit():
     trial = Trial(Population(binormal(0.8, 2), 0.3), 15, 1000, 1)
     assert not outside(trial.audit(USUAL, ["recall", "fpr", "roc_auc"]), 0.92, 0.98)

@@ -120,8 +120,8 @@ def test_a_mean_loss_has_the_standard_error_of_a_mean(metric):
     miss = np.abs(df["y"].to_numpy() - df["a"].to_numpy())
     losses = miss**2 if metric == "brier" else -np.log1p(-miss)
     mean, se = losses.mean(), stats.sem(losses)
-    factor = np.exp(Z * se / mean)
-    assert figures(df, metric) == pytest.approx([mean, se, mean / factor, mean * factor])
+    factor = np.exp(stats.t.ppf(0.975, df["y"].sum() - 1) * se / mean)
+    assert figures(df, metric) == pytest.approx([mean, se, mean / factor, mean * factor], 1e-5)
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "recall", "brier", "lr_positive", "f1"])

@@ -26,6 +26,7 @@ def of_area(
     classes = ranking_variances(measured, influence, value)
     variance = by_row = classes["P"] + classes["N"]
     z: float | Floats = confidence.z
+    copies = np.ones_like(value)
     if by_cluster is not None:
         variance = unbiased(by_cluster.second, sample.rarer_units())
         # Each class would have this variance, were the rows of a cluster copies of each other. With
@@ -38,13 +39,19 @@ def of_area(
         if isinstance(influence, PrecisionInfluence):
             # A few clusters at the top of the ranking may make most of its variance.
             freedom = np.minimum(freedom, by_cluster.freedom)
-        z = widened_z(confidence.z, np.where(varies, variance / by_row, worst), worst, freedom)
+        design_effect = np.where(varies, variance / by_row, worst)
+        z = widened_z(confidence.z, design_effect, worst, freedom)
+        # Shared labels alone raise the design effect, but only shared scores make rows copies. The
+        # cube keeps the count low until the design effect is nearly that of exact copies.
+        copies = np.fmax(worst * np.minimum(design_effect / worst, 1) ** 3, 1)
 
     low, high = sample.bounds_of(metric)
     span = high - low
     share, share_variance = (value - low) / span, by_row / span**2
     if isinstance(influence, PrecisionInfluence):
-        lower, upper = areas.precision_interval(measured, share, share_variance, influence.prior, z)
+        lower, upper = areas.precision_interval(
+            measured, share, share_variance, influence.prior, z, copies
+        )
     else:
         sizes = sample.rows("P"), sample.rows("N")
         lower, upper = areas.roc_interval(share, share_variance, sizes, influence.prior, z)

@@ -42,8 +42,8 @@ def _of_loss(
     sample: Sample, metric: Metric, value: Floats, se: Floats, confidence: Confidence
 ) -> tuple[Floats, Floats]:
     """Bounds that are symmetric in the logarithm, as suits the mean of a skewed loss."""
-    z = _critical_value(sample, metric, confidence)
-    factor = np.exp(z * np.where(value > 0, se / value, 0.0))
+    t = student.quantile(confidence.z, sample.freedom_of(metric))
+    factor = np.exp(t * np.where(value > 0, se / value, 0.0))
     # A sample whose losses are all the least, or all the worst, only says that others are rare.
     _, worst = sample.bounds_of(metric)
     unseen = worst * confidence.z**2 / (sample.units("P", "N") + confidence.z**2)
