@@ -92,7 +92,7 @@ class Bands:
             if confidence.method == "wald":
                 return value, intervals.from_se(sample, metric, value, se, confidence)
             rates = {rate.name: value_and_interval(rate) for rate in BASIC_RATES}
-            return value, from_basic_rates(sample, metric, cutoff, se, rates)
+            return value, from_basic_rates(sample, metric, cutoff, value, se, rates)
 
         columns = {} if sample.clusters is None else {"clusters": sample.clusters.count}
         with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ in the metric are added in squares, as in the method of variance estimates recov
 2008).
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
@@ -16,7 +16,7 @@ import polars as pl
 from plmetrics.counts.curve import CELLS
 from plmetrics.counts.measure import values_of
 from plmetrics.counts.table import Columns
-from plmetrics.execution.arrays import Floats
+from plmetrics.execution.arrays import SPAN, Floats
 from plmetrics.inference.formulas import where
 from plmetrics.inference.influence import gradient
 from plmetrics.inference.settings import Interval
@@ -65,39 +65,49 @@ def from_basic_rates(
     sample: Sample,
     metric: Metric,
     cutoff: pl.Series,
+    value: Floats,
     se: Floats,
     rates: Mapping[str, tuple[Floats, Interval]],
 ) -> Interval:
-    """The interval of a metric, from the values and the intervals of the `BASIC_RATES`."""
-    estimates = {name: value for name, (value, _) in rates.items()}
-
-    def metric_at(prevalence: Floats, recall: Floats, fpr: Floats) -> Floats:
-        cells = {"tp": prevalence * recall, "fn": prevalence * (1 - recall)}
-        cells |= {"fp": (1 - prevalence) * fpr, "tn": (1 - prevalence) * (1 - fpr)}
-        return value_of(metric, cells, cutoff)
-
-    value = value_of(metric, sample.measured.sums, cutoff)
+    """The interval of a metric's `value`, from the values and intervals of the `BASIC_RATES`."""
+    estimates = {name: estimate for name, (estimate, _) in rates.items()}
+    moved = [
+        estimates | {name: bound}
+        for name, (_, interval) in rates.items()
+        for bound in (interval.lower, interval.upper)
+    ]
+    # An evaluation has a fixed cost, so the settings share one unless the groups are many.
+    batches = [moved] if len(moved) * len(value) <= SPAN else [[setting] for setting in moved]
+    at_bounds = np.concatenate([_values_at(metric, batch, cutoff) for batch in batches])
+    changes = np.nan_to_num(at_bounds - value)
     # How far each rate can lower and raise the metric, signed by the way that the rate must move.
     falls, rises = {}, {}
-    for name, (_, interval) in rates.items():
-        at_lower, at_upper = (
-            np.nan_to_num(metric_at(**estimates | {name: bound}) - value)
-            for bound in (interval.lower, interval.upper)
-        )
+    for name, at_lower, at_upper in zip(rates, changes[::2], changes[1::2], strict=True):
         sign = np.sign(at_upper - at_lower)
         falls[name] = sign * np.minimum(np.minimum(at_lower, at_upper), 0)
         rises[name] = sign * np.maximum(np.maximum(at_lower, at_upper), 0)
 
     correlations = _correlations(sample, estimates)
 
-    def reach(changes: Columns) -> Floats:
-        total = sum(changes[a] * changes[b] * rho for (a, b), rho in correlations.items())
+    def reach(by_rate: Columns) -> Floats:
+        total = sum(by_rate[a] * by_rate[b] * rho for (a, b), rho in correlations.items())
         return np.sqrt(np.maximum(total, 0.0))
 
     low, high = sample.bounds_of(metric)
     lower, upper = np.maximum(value - reach(falls), low), np.minimum(value + reach(rises), high)
     known = np.all([~np.isnan(interval.lower) for _, interval in rates.values()], axis=0)
     return where(known & ~np.isnan(value + se), Interval(se, lower, upper))
+
+
+def _values_at(metric: Metric, settings: Sequence[Columns], cutoff: pl.Series) -> Floats:
+    """A metric at several settings (rows) of the basic rates, all in one evaluation."""
+    prevalence, recall, fpr = (
+        np.concatenate([setting[rate.name] for setting in settings]) for rate in BASIC_RATES
+    )
+    cells = {"tp": prevalence * recall, "fn": prevalence * (1 - recall)}
+    cells |= {"fp": (1 - prevalence) * fpr, "tn": (1 - prevalence) * (1 - fpr)}
+    values = value_of(metric, cells, pl.concat([cutoff] * len(settings)))
+    return values.reshape(len(settings), len(cutoff))
 
 
 def _correlations(sample: Sample, rates: Columns) -> Mapping[tuple[str, str], Floats | float]:

@@ -139,8 +139,9 @@ class _Evidence:
             # Rows that are pooled may have different thresholds, and their mean stands for all.
             total = sum_rows(block, {"cutoff": weighted(ROW.cutoff, block.weights[:1])})["cutoff"]
             cutoff = pl.Series(total / (cells["P"] + cells["N"]))
-        _, *bounds = from_basic_rates(self.sample, metric, cutoff, se, self._basic_rates)
-        return np.array(bounds) + (value - value_of(metric, cells, cutoff))
+        at_cutoff = value_of(metric, cells, cutoff) if metric.reads_threshold else value
+        _, *bounds = from_basic_rates(self.sample, metric, cutoff, at_cutoff, se, self._basic_rates)
+        return np.array(bounds) + (value - at_cutoff)
 
     @cached_property
     def _basic_rates(self) -> dict[str, tuple[Floats, Interval]]:
