@@ -87,7 +87,8 @@ def _placed(figure: Figure) -> tuple[pl.DataFrame, alt.X]:
     figure.left_out(room, len(periods), "periods: the latest")
     periods = periods.tail(room)
     texts = pl.Series([inert(text) for text in period_texts(periods)], dtype=pl.String)
-    options: dict[str, Any] = {"title": None, "axis": alt.Axis(labelOverlap=True, labelAngle=0)}
+    labels = alt.Axis(labelOverlap=True, labelSeparation=6, labelAngle=0)
+    options: dict[str, Any] = {"title": None, "axis": labels}
     if periods.dtype == pl.Date or isinstance(periods.dtype, pl.Datetime):
         # The clock time of the column's zone is drawn as UTC, which no browser's zone shifts.
         local = periods if periods.dtype == pl.Date else periods.dt.replace_time_zone(None)

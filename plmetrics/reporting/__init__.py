@@ -1,7 +1,7 @@
 """`report`: one HTML page on some models, for people who do not write code.
 
-`tables` calls the verbs, each module of `topics` turns their tables into a finding or a section,
-and `page` puts those on the page. No statistic is computed here.
+`reading` reads the input, `tables` calls the verbs, each module of `topics` turns their tables into
+a finding or a section, and `page` puts those on the page. No statistic is computed here.
 """
 
 import os

@@ -3,6 +3,7 @@
 import html
 import re
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -31,13 +32,16 @@ def words(path):
 
 
 def tables_of(data, label="y", scores="a", **options):
-    with read_once(Request(data=data, label=label, scores=scores, **options).checked()) as request:
-        return gather(request)
+    request = Request(data=data, label=label, scores=scores, **{"resamples": 50, **options})
+    with read_once(request.checked()) as holding_rows:
+        return gather(holding_rows)
 
 
 def findings(data, **options):
     """A report's findings by topic, without drawing it."""
-    return {finding.topic: finding for finding in findings_of(tables_of(data, **options))}
+    # No finding reads the calibration, so it is not computed.
+    with mock.patch("plmetrics.reporting.tables._calibration"):
+        return {finding.topic: finding for finding in findings_of(tables_of(data, **options))}
 
 
 def text_of(finding):

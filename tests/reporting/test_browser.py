@@ -28,14 +28,17 @@ HOSTILE = [
 HEBREW = ["אלף", "בית"]
 MODELS = [f"gradient boosting with many trees, candidate {number}" for number in range(10)]
 # Each further candidate has more of the useless score `c`.
-STORES = scored(4000).select(
-    "y",
-    "sex",
-    store=pl.format("the store with a long name and the number {}", pl.col("id") % 60),
-    **{
-        name: ((10 - number) * pl.col("a") + number * pl.col("c")) / 10
-        for number, name in enumerate(MODELS)
-    },
+STORES = (
+    scored(4000)
+    .select(
+        "y",
+        store=pl.format("the store with a long name and the number {}", pl.col("id") % 60),
+        **{
+            name: ((10 - number) * pl.col("a") + number * pl.col("c")) / 10
+            for number, name in enumerate(MODELS)
+        },
+    )
+    .cast({MODELS[9]: pl.Float32})
 )
 CREDIT = scored(900).with_columns(
     (850 - 550 * pl.col(column)).cast(pl.Int32).alias(name)
@@ -52,7 +55,7 @@ def visit(tmp_path_factory):
     @contextmanager
     def open_report(data, device, **options):
         path = tmp_path_factory.mktemp("report") / "report.html"
-        plm.report(data, path, **options)
+        plm.report(data, path, resamples=50, **options)
         assert path.stat().st_size < 5_000_000
         page, faults = browser.new_page(offline=True, **device), []
         page.on("console", lambda message: faults.append(message.text))
@@ -127,6 +130,16 @@ def test_the_control_follows_lower_scores_and_says_when_ties_prevent_a_count(pho
     impossible = min(set(range(1, 900)) - set(CREDIT[HEBREW[0]].rank("max")))
     control.get_by_label("Alerts").fill(str(impossible))
     expect(control.get_by_role("status").first).to_contain_text("No threshold gives exactly")
+
+
+def test_a_threshold_is_rounded_to_the_dtype_of_the_scores(desktop):
+    control, scores = desktop.locator("#control"), STORES[MODELS[9]]
+    control.get_by_label("Model").select_option(MODELS[9])
+    typed = scores.max() + 1e-10
+    control.get_by_role("spinbutton", name="Threshold").fill(str(typed))
+    expected = plm.evaluate(STORES, "y", MODELS[9], threshold=typed)["tp", "fp", "fn", "tn"].row(0)
+    assert shown_counts(desktop) == list(expected)
+    assert sum(expected[:2]) == 1
 
 
 def test_a_table_sorts_both_ways_by_figure_and_by_name(desktop):
@@ -207,7 +220,7 @@ def test_right_to_left_names_keep_their_places(phone):
 
 def test_hostile_names_stay_text(visit):
     key = HOSTILE[1] + ".a[0]"
-    rows = scored(400).select(
+    rows = scored(60).select(
         pl.col("y").alias("<i>y"),
         pl.col("k").replace_strict(dict(enumerate(HOSTILE))).alias(key),
         **dict(zip(HOSTILE, "abca", strict=True)),

@@ -22,7 +22,7 @@ LONG = ROWS.unpivot(["a", "c"], index=["y", "g", "id"], variable_name="model")
 @pytest.fixture
 def page(tmp_path):
     def write(data=ROWS, **options):
-        plm.report(data, tmp_path / "report.html", **{**MODELS, **options})
+        plm.report(data, tmp_path / "report.html", resamples=50, **{**MODELS, **options})
         return words(tmp_path / "report.html")
 
     return write

@@ -150,8 +150,10 @@ def _history(tables: Tables, rows: pl.DataFrame, periods: pl.DataFrame) -> str:
         sentences.append(f"Too few periods give the {title} of {name} to look for a lasting shift.")
     judged, worse = rows.filter(_IS_JUDGED), rows.filter(verdict="worse")["when"]
     if judged.height:
+        references = rows.filter(verdict="reference")["when"]
+        span = f" ({_span(references)})" if len(references) else ""
         sentences.append(
-            f"It is {decimal(judged['reference_value'][0])} in the reference, and "
+            f"It is {decimal(judged['reference_value'][0])} in the reference{span}, and "
             f"{decimal(judged['value'][-1])} in {judged['when'][-1]}."
         )
         count = counted(judged.height, "judged period")
