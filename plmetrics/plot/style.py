@@ -62,7 +62,7 @@ def styled(chart: Chart, title: alt.Title) -> Chart:
 def layered(layers: list[alt.Chart], **properties: Any) -> alt.LayerChart:
     """Layers that have no parameters. Altair's constructor would copy each of them twice."""
     chart = alt.LayerChart(**properties)
-    chart.layer = layers
+    chart.layer = [*layers]
     return chart
 
 

@@ -15,7 +15,7 @@ from plmetrics.reporting.wording import amount, percent, ratio, score
 _CLASS_COLOURS = {"positives": "#8c4a9e", "negatives": "#7b8591"}
 _HISTOGRAM_HEIGHT = 90
 # As in every verb, a threshold is rounded to the score's dtype. JavaScript's `Math` has these.
-_ROUNDINGS = {pl.Float32(): "fround", pl.Float16(): "f16round"}
+_ROUNDINGS: dict[pl.DataType, str] = {pl.Float32(): "fround", pl.Float16(): "f16round"}
 # The columns of a gains table: those of the band itself, and then those down to its threshold.
 _GAINS_COLUMNS = {
     "threshold": ("Threshold", score),
