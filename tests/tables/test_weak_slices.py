@@ -36,7 +36,6 @@ def drawn(**changes):
         {"metric": "net_benefit", "threshold": 0.4},
         {"metric": "log_loss"},
     ],
-    ids=str,
 )
 def test_the_weak_slice_is_found_alone_with_the_figures_of_evaluate(options):
     df = drawn(weak_auc=0.2)
