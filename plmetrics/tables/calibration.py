@@ -32,8 +32,6 @@ from plmetrics.tables.verb import verb
 if TYPE_CHECKING:
     from distributed import Client
 
-# The bins of all groups in one block, empty ones included.
-_BINS_PER_BLOCK = 200_000
 # What a row takes as a step of the count table of all scores, and for its bin.
 _QUANTILE_BYTES = 80
 # Keeps a share that ends a bin exactly from falling short of it by rounding.
@@ -100,8 +98,8 @@ def calibration(
         yield table.with_columns(group=group, bin=number).filter(pl.col("n") > 0)
 
     plan = plan_for(work, [PREVALENCE], confidence)
-    max_groups = max(min(_BINS_PER_BLOCK, plan.max_groups) // bins, 1)
-    plan = replace(plan, needs_sort=False, max_groups=max_groups, measures=())
+    max_groups = max(plan.max_groups // bins, 1)
+    plan = replace(plan, needs_sort=False, max_groups=max_groups, measures=(), result_rows=bins)
     if strategy == "quantile":
         plan = replace(plan, needs_sort=True, row_bytes=plan.row_bytes + _QUANTILE_BYTES)
     columns: dict[str, pl.DataType] = {"bin": pl.Int64(), "n": pl.Int64()}
