@@ -112,6 +112,12 @@ def compare(study: Study) -> None:
     )
 
 
+def across(study: Study) -> None:
+    """One model on two sets of rows from the same population."""
+    title, metrics = "False verdicts across rows", [*FORMULAS, "ece"]
+    study.grid(title, WEIGHTINGS, (10,), lambda trial: trial.verdicts_across(metrics))
+
+
 def precision(study: Study) -> None:
     """The test of average precision: its power, and its errors on models of different shape."""
     populations = {"AUC 0.65 against 0.75, 2% positive": replace(WEAK, rival=binormal(0.75))}
@@ -143,7 +149,7 @@ def bands(study: Study) -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (areas, formulas, bootstrap, bands, fairness, compare, precision)
+    for part in (areas, formulas, bootstrap, bands, fairness, compare, across, precision)
 }
 
 

@@ -36,9 +36,18 @@ class Trial:
     def verdicts(self, metrics: list[str], **options: object) -> Shares:
         """How often `compare` finds a significant difference between the model and its rival."""
         table = self.run(plm.compare, rival=True, metrics=metrics, adjust=None, **options)
-        is_significant = (pl.col("p_value") < 0.05).fill_null(value=False)
-        shares = dict(table.group_by("metric").agg(is_significant.mean()).rows())
-        return {name: shares[name] for name in metrics}
+        return _significant(table)
+
+    def verdicts_across(self, metrics: list[str]) -> Shares:
+        """How often `compare` tells a sample from another of ten times its size."""
+        larger = replace(self, positives=10 * self.positives)
+        rows = pl.concat(
+            pl.concat(trial.batches()).with_columns(site=site)
+            for site, trial in enumerate([larger, self])
+        )
+        options = {"weight": self.population.weight, "threshold": 0.5, "resamples": RESAMPLES}
+        table = plm.compare(rows, "y", "a", by="sample", across="site", metrics=metrics, **options)
+        return _significant(table)
 
     def audit(self, reference: Population, metrics: list[str]) -> Shares:
         """The coverage of `fairness`, against a reference group with five times the positives."""
@@ -79,6 +88,11 @@ class Trial:
         usual |= {"weight": self.population.weight, "cluster": self.population.cluster}
         usual |= {"threshold": 0.5, "ci": 0.95, "resamples": RESAMPLES}
         return pl.concat(verb(rows, **usual | options) for rows in self.batches(rival=rival))
+
+
+def _significant(tests: pl.DataFrame) -> Shares:
+    is_significant = (pl.col("p_value") < 0.05).fill_null(value=False)
+    return dict(tests.group_by("metric", maintain_order=True).agg(is_significant.mean()).rows())
 
 
 def covered(table: pl.DataFrame, truth: Mapping[str, float]) -> Shares:

@@ -1,4 +1,4 @@
-"""Comparing two average precisions by their log odds.
+"""Comparing two areas under the precision-recall curve by their log odds.
 
 With rare positives, average precision is skewed: one positive at the top of the ranking raises
 both the difference between two models and its standard error, and a plain t test then seldom
@@ -13,7 +13,7 @@ import polars as pl
 from plmetrics.counts.measure import Measured
 from plmetrics.execution.arrays import Floats
 from plmetrics.inference.influence import per_group
-from plmetrics.metrics.definition import N, StepTerm
+from plmetrics.metrics.definition import Metric, N, StepTerm
 from plmetrics.metrics.ranking import NEGATIVES_ABOVE, POS
 
 # A sample may lack, by chance, positives near the top of both rankings, which would lift the log
@@ -21,6 +21,12 @@ from plmetrics.metrics.ranking import NEGATIVES_ABOVE, POS
 # least that of one positive near the top, and at most that of two at the very top. (A count of 0
 # is no surprise up to a mean of about 2.)
 _LEAST_UNSEEN, _MOST_UNSEEN = 0.45, 2.0
+_PRECISION_AREAS = ("average_precision", "average_precision_at_prevalence", "pr_auc")
+
+
+def is_precision_area(metric: Metric) -> bool:
+    """Whether a metric is a mean of the precisions at the positives, and so is skewed."""
+    return metric.definition.name in _PRECISION_AREAS
 
 
 def unseen_precision(measured: Measured) -> Floats:
@@ -56,6 +62,11 @@ class LogOdds:
         """A row's influence on the difference of the log odds, from that on each area."""
         of_value, of_baseline = self._derivative(self.value), self._derivative(self.baseline)
         return on_value * per_group(of_value) - on_baseline * per_group(of_baseline)
+
+    def replicates(self, of_value: Floats, of_baseline: Floats) -> Floats:
+        """Resampled differences of the log odds, to first order and up to a constant."""
+        by_value, by_baseline = self._derivative(self.value), self._derivative(self.baseline)
+        return of_value * by_value - of_baseline * by_baseline
 
     def null_se(self, log_odds_se: Floats, positive_units: Floats) -> Floats:
         """The standard error with which the plain difference has the t of the log odds.

@@ -14,13 +14,12 @@ from plmetrics.execution.arrays import Floats
 from plmetrics.inference import bootstrap, student
 from plmetrics.inference.bootstrap import MODEL, Side, summary
 from plmetrics.inference.influence import influence_values, interval_terms
-from plmetrics.inference.log_odds import LogOdds, unseen_precision
+from plmetrics.inference.log_odds import LogOdds, is_precision_area, unseen_precision
 from plmetrics.inference.settings import Confidence
 from plmetrics.inference.sizes import Sample
 from plmetrics.inference.variances import Moments, by_class, by_cluster, unbiased
 from plmetrics.inputs.rows import swap_models
 from plmetrics.metrics.definition import Metric, Row
-from plmetrics.metrics.ranking import PrecisionInfluence
 
 BASELINE = Side(
     pl.col("baseline_score"),
@@ -98,13 +97,15 @@ def differences(
         for name in model.values.columns
     }
 
-    influence, log_odds = {}, {}
+    influence = {}
     with np.errstate(all="ignore"):
+        log_odds = {
+            name: LogOdds(*pairs[name], sample.rows("P"), (unseen, baseline.unseen[name]))
+            for name, unseen in model.unseen.items()
+        }
         for name, on_model in model.influence.items():
             influence[name] = on_model - baseline.influence[name]
-            if name in model.unseen:
-                unseen = model.unseen[name], baseline.unseen[name]
-                log_odds[name] = odds = LogOdds(*pairs[name], sample.rows("P"), unseen)
+            if odds := log_odds.get(name):
                 influence[name + _LOG_ODDS] = odds.influence(on_model, baseline.influence[name])
 
         clustered: dict[str, Moments] = {}
@@ -114,7 +115,11 @@ def differences(
         of_model, of_baseline = bootstrap.resample_together(
             block, [MODEL, BASELINE], resampled, confidence
         )
-        replicates = {name: of_model[name] - of_baseline[name] for name in of_model}
+        replicates = {}
+        for name, resamples in of_model.items():
+            replicates[name] = resamples - of_baseline[name]
+            if odds := log_odds.get(name):
+                replicates[name + _LOG_ODDS] = odds.replicates(resamples, of_baseline[name])
     evidence = _Evidence(sample, rows, influence, clustered, replicates)
 
     for metric in metrics:
@@ -134,6 +139,8 @@ def _errors(
     if log_odds is None:
         return se, np.minimum(spread.freedom, spread.freedom_by_outliers), None
     spread, freedom = evidence.spread(metric, _LOG_ODDS), sample.freedom_of(metric)
+    if metric.name in evidence.replicates:
+        freedom = spread.freedom
     # The log odds allow for the skew that outlying rows cause, but not for that of clusters.
     if sample.clusters is not None:
         freedom = np.minimum(freedom, spread.freedom_by_outliers)
@@ -156,7 +163,7 @@ def _measure_side(
         row=side.row,
         finite_differences=confidence.method != "wald",
     )
-    skewed = [m for m in by_formula if isinstance(m.formula.uncertainty, PrecisionInfluence)]
+    skewed = filter(is_precision_area, metrics)
     unseen = {m.name: unseen_precision(measured) for m in skewed if confidence.method != "wald"}
     return Sample(replace(measured, ranking=None)), rows, MeasuredSide(values, influence, unseen)
 

@@ -108,7 +108,7 @@ def test_the_roc_area_has_obuchowskis_variance():
 @pytest.mark.parametrize("verb", [plm.evaluate, plm.compare])
 def test_order_and_partition_change_nothing(verb):
     df = clustered(900, digits=2).with_columns(pl.format("customer {}", "customer"))
-    metrics = ["roc_auc", "average_precision", "recall", "brier", "ks", "f1", "ece"]
+    metrics = ["roc_auc", "average_precision", "recall", "brier", "pr_auc", "f1", "ece"]
     call = partial(run, metrics=metrics, verb=verb, scores=["a", "b"], by="sex", weight="w")
     expected = call(df)
     with small_parts(300):

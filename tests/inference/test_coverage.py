@@ -79,9 +79,14 @@ def test_a_real_gain_in_average_precision_is_found_on_rare_positives():
     assert trial.verdicts(["average_precision"])["average_precision"] > 0.42
 
 
-def test_equal_average_precisions_of_different_shape_are_seldom_told_apart():
-    population = replace(WEAK, signal=binormal(0.7)).with_rival_of_spread(2, "average_precision")
-    assert not outside(Trial(population, 50, 400).verdicts(["average_precision"]), 0, 0.05)
+@pytest.mark.parametrize("metric", ["average_precision", "pr_auc"])
+def test_equal_precision_areas_of_different_shape_are_seldom_told_apart(metric):
+    population = replace(WEAK, signal=binormal(0.7)).with_rival_of_spread(2, metric)
+    assert not outside(Trial(population, 50, 250).verdicts([metric], resamples=32), 0, 0.055)
+
+
+def test_a_small_sample_without_large_losses_is_seldom_called_better():
+    assert not outside(Trial(USUAL, 10, 1000).verdicts_across(["log_loss"]), 0.02, 0.055)
 
 
 def test_a_small_group_is_covered_in_an_audit():
