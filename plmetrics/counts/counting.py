@@ -71,7 +71,8 @@ def collapse(rows: pl.DataFrame, groups: int) -> pl.DataFrame:
     def pair_number(span: slice) -> Ints:
         if group is None:
             return score_number[span]
-        return group[span] * np.uint32(len(scores)) + score_number[span]
+        number: Ints = group[span] * np.uint32(len(scores)) + score_number[span]
+        return number
 
     weights = [name for name in _SUFFIXES if name in rows.columns]
     by_label = sum_by_flags(rows, pair_number, groups * len(scores), ["label"], weights)

@@ -31,7 +31,7 @@ G, MODEL = pl.col("g"), pl.col("model")
         (G > "f") & (MODEL == "b") & (pl.col("roc_auc") < 0.9),
         (G == "east") | (MODEL == "a"),
         MODEL == "nobody",
-        G == G.max(),
+        G.max() == G,
     ],
     ids=str,
 )
