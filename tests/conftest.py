@@ -9,6 +9,6 @@ def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "env": {"POLARS_MAX_THREADS": "1"}}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as own,
+        Client(cluster) as connected,
     ):
-        yield own
+        yield connected

@@ -15,8 +15,8 @@ from plmetrics.execution.resources import Resources
 from plmetrics.metrics import DEFINITIONS
 
 METRICS = [
-    name if own.parameter is None else f"{name}:{own.parameter.example}"
-    for name, own in DEFINITIONS.items()
+    name if definition.parameter is None else f"{name}:{definition.parameter.example}"
+    for name, definition in DEFINITIONS.items()
 ] + ["precision_at_top:3", "recall_at_top:25%", "recall_at_fpr:0.5", "partial_roc_auc:0.6"]
 RANKING = [name for name in METRICS if DEFINITIONS[name.partition(":")[0]].kind == "ranking"]
 
@@ -33,7 +33,10 @@ def scored(rows=600, seed=0, prevalence=0.3, digits=None):
     return pl.DataFrame(
         {
             "y": y.astype(int),
-            **{name: own if digits is None else own.round(digits) for name, own in scores.items()},
+            **{
+                name: score if digits is None else score.round(digits)
+                for name, score in scores.items()
+            },
             "w": rng.lognormal(size=rows),
             "k": rng.integers(0, 4, rows),
             "g": rng.choice(["north", "south", "east", "west"], rows, p=[0.7, 0.15, 0.1, 0.05]),

@@ -31,7 +31,7 @@ def run_console(block):
 
 
 @pytest.mark.parametrize(
-    "page", [own for own in PAGES if BLOCK.search(own.read_text())], ids=lambda own: own.name
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
@@ -44,7 +44,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
             run_console(block)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda own: own.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page

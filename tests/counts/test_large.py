@@ -80,10 +80,14 @@ def test_equal_weights_do_not_build_up_rounding(cells):
 @pytest.mark.parametrize(("digits", "groups"), [(None, 1), (None, 4), (2, 1), (2, 4), (3, 300)])
 def test_areas_with_and_without_ties(digits, groups, weight):
     df = scored(ROWS, prevalence=0.5, digits=digits).with_columns(g=pl.col("id") % groups)
-    table, own = plm.evaluate(df, label="y", scores="a", by="g", weight=weight), df.filter(g=0)
-    options = {"sample_weight": weight and own[weight]}
+    table, first_group = (
+        plm.evaluate(df, label="y", scores="a", by="g", weight=weight),
+        df.filter(g=0),
+    )
+    options = {"sample_weight": weight and first_group[weight]}
     expected = [
-        area(own["y"], own["a"], **options) for area in (roc_auc_score, average_precision_score)
+        area(first_group["y"], first_group["a"], **options)
+        for area in (roc_auc_score, average_precision_score)
     ]
     assert table["roc_auc", "average_precision"].row(0) == pytest.approx(expected, abs=1e-11)
 

@@ -100,8 +100,8 @@ def test_lazy_frames_csv_and_whole_column_expressions(rows, tmp_path):
         ]
     assert_same(filtered, verb(df.filter(pl.col("k") > 0)))
     assert_same(nothing, verb(df).clear())
-    for own in files:
-        assert_same(own, verb(df))
+    for table in files:
+        assert_same(table, verb(df))
 
 
 def test_long_format_is_paired_across_parts():
