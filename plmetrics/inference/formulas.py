@@ -1,5 +1,7 @@
 """Small formulas on arrays that several kinds of interval share."""
 
+from functools import reduce
+
 import numpy as np
 
 from plmetrics.counts.measure import Measured
@@ -9,10 +11,9 @@ from plmetrics.inference.settings import Interval
 
 def effective_rows(measured: Measured, *cells: str) -> Floats:
     """How many equally weighted rows would carry as much information (Kish 1965)."""
-    weight = np.sum([measured.sums[name] for name in cells], axis=0)
-    squares = np.sum([measured.squared(name) for name in cells], axis=0)
-    rows: Floats = np.nan_to_num(weight * (weight / squares))
-    return rows
+    weight = reduce(np.add, (measured.sums[name] for name in cells))
+    squares = reduce(np.add, map(measured.squared, cells))
+    return np.where(squares > 0, weight * (weight / squares), 0.0)
 
 
 def typical_weights(measured: Measured) -> dict[str, Floats]:
