@@ -13,7 +13,7 @@ from plmetrics.sources import arrow
 from plmetrics.sources.lakes import LakeTable
 from plmetrics.sources.paths import Format, format_of
 from plmetrics.sources.scans import PATH, Open, file_by_file
-from plmetrics.sources.storage import File, Located, Storage, is_url
+from plmetrics.sources.storage import File, Located, Storage, is_polars_only, is_url
 from plmetrics.sources.text import header
 from plmetrics.sources.text.blocks import line_blocks
 from plmetrics.sources.text.header import Dialect
@@ -127,7 +127,7 @@ class Describer:
             return Stored.held("Excel", file, read_workbook(stream.read(), self._wanted).lazy())
 
     def _arrow(self, file: File) -> Stored:
-        if arrow.has_footer(file, self._storage):
+        if is_polars_only(file.path) or arrow.has_footer(file, self._storage):
             schema = _scan("Arrow", [file], self._storage).collect_schema()
             return Stored.of("Arrow", schema, has_footer=True)
         return Stored.of("Arrow", arrow.stream_schema(file, self._storage))

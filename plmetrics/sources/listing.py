@@ -10,7 +10,7 @@ from plmetrics.errors import InputError
 from plmetrics.sources import lakes
 from plmetrics.sources.lakes import LakeTable
 from plmetrics.sources.paths import extension_of, format_of, split_glob
-from plmetrics.sources.storage import File, Storage, is_url, is_web, map_files
+from plmetrics.sources.storage import File, Storage, is_single_url, is_url, map_files
 from plmetrics.sources.text.header import HEAD_LINES, SEPARATORS
 from plmetrics.sources.trees import DiskTree, StoreTree, Tree
 from plmetrics.sources.wanted import Wanted
@@ -40,7 +40,7 @@ def _expand(
     path: str, wanted: Wanted, storage: Storage, checked_folders: set[str]
 ) -> Sequence[File | LakeTable]:
     root, patterns = split_glob(path)
-    if is_web(root):
+    if is_single_url(root):
         with storage.reading(root):
             return [storage.look_up(root)]
     tree: Tree = DiskTree(storage)

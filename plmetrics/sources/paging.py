@@ -13,7 +13,7 @@ from plmetrics.execution.runner import Runner
 from plmetrics.sources import arrow
 from plmetrics.sources.room import varying_columns
 from plmetrics.sources.scans import Scan, count_rows, file_by_file
-from plmetrics.sources.storage import File, Storage, is_web
+from plmetrics.sources.storage import File, Storage, is_single_url
 
 # Polars may read a row group or batch of this size whole, whatever the memory limit.
 _HARMLESS_BYTES = 1 << 24
@@ -29,7 +29,7 @@ def paged(scan: Scan, runner: Runner, storage: Storage) -> Scan:
     needed = {name for column in kind.columns or () for name in column.meta.root_names()}
     height = count_rows([scan])
     largest = max(_MOST_COMPRESSION * file.size, height * len(needed) * _VALUE_BYTES)
-    if is_web(file.path) or largest <= allowed:
+    if is_single_url(file.path) or largest <= allowed:
         return scan
     from pyarrow import ArrowException
 

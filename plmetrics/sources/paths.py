@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from plmetrics.sources.storage import is_url, is_web, without_secrets
+from plmetrics.sources.storage import is_polars_only, is_single_url, is_url, without_secrets
 
 Format = Literal["Parquet", "Arrow", "CSV", "JSON", "Excel"]
 
@@ -38,8 +38,8 @@ def extension_of(path: str) -> str:
 
 
 def codec_of(path: str) -> str | None:
-    """How a text file is compressed, in PyArrow's words."""
-    return _CODECS.get(extension_of(path))
+    """How a text file is compressed when it is opened, in PyArrow's words."""
+    return None if is_polars_only(path) else _CODECS.get(extension_of(path))
 
 
 def format_of(path: str) -> Format:
@@ -52,7 +52,7 @@ def format_of(path: str) -> Format:
 
 def split_glob(path: str) -> tuple[str, list[str]]:
     """A path's fixed start, made absolute, and the patterns for the names that follow it."""
-    if is_web(path):
+    if is_single_url(path):
         return path, []
     if path.startswith("file://"):
         path = unquote(path.removeprefix("file://"))

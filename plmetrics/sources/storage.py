@@ -1,5 +1,6 @@
 """Files on disk, in an object store or on the web, and errors that name them but no credential."""
 
+import io
 import os
 import re
 from collections import deque
@@ -25,6 +26,20 @@ READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 REQUESTS_AT_ONCE = 16
 _WEB_TIMEOUT_SECONDS = 60
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+# The schemes that are opened without Polars: by `obstore`, by `urllib` or on disk.
+_OPENED_SCHEMES = {
+    "s3",
+    "s3a",
+    "gs",
+    "az",
+    "azure",
+    "abfs",
+    "abfss",
+    "adl",
+    "http",
+    "https",
+    "file",
+}
 # A user and password before the host, or a query, which may hold a signature.
 _URL_SECRETS = re.compile(
     r"(?:(?<=://)[^/\s@]*:|(?<=http://)|(?<=https://))[^/\s@]*@|\?[^\s'\"/]*=[^\s'\"]*"
@@ -57,8 +72,18 @@ def is_url(path: str) -> bool:
 
 
 def is_web(path: str) -> bool:
-    """Whether a path is on a web server, which has no folders to list."""
+    """Whether a path is on a web server."""
     return path[:8].lower().startswith(("http://", "https://"))
+
+
+def is_polars_only(path: str) -> bool:
+    """Whether only Polars can read a URL, as with `hf://`."""
+    return is_url(path) and path.partition("://")[0].lower() not in _OPENED_SCHEMES
+
+
+def is_single_url(path: str) -> bool:
+    """Whether a URL names one file, since it can be neither listed nor read by ranges."""
+    return is_web(path) or is_polars_only(path)
 
 
 def reason_of(error: BaseException) -> str:
@@ -103,6 +128,10 @@ class Storage:
 
     def open(self, file: File) -> IO[bytes]:
         """Open a file's bytes. Those of a web server can only be read in order."""
+        if is_polars_only(file.path):
+            # Polars gives no bytes, but it does give the lines of a text file, decompressed.
+            lines = pl.scan_lines(file.path, glob=False, **self.keywords).collect().to_series()
+            return io.BytesIO(lines.str.join("\n").item().encode() + b"\n")
         if is_web(file.path):
             return cast(IO[bytes], _download(file.path))
         if is_url(file.path):
@@ -111,6 +140,8 @@ class Storage:
 
     def look_up(self, path: str) -> File:
         """A file as it is now."""
+        if is_polars_only(path):
+            return File(path)
         if is_web(path):
             with _download(path) as reply:
                 size = int(reply.headers.get("Content-Length", 0))

@@ -1,5 +1,6 @@
 """Object stores, against an S3 server on loopback that these tests start."""
 
+import gzip
 import os
 import traceback
 from datetime import timedelta
@@ -219,6 +220,34 @@ def test_a_signed_url_is_read_and_its_signature_is_never_shown(store):
     with pytest.raises(plm.InputError, match=r"/data/absent.parquet") as caught:
         evaluate(signed("absent.parquet"))
     assert_no_secret(caught.value, "Signature")
+
+
+@pytest.mark.parametrize(
+    ("name", "reader"),
+    [
+        ("one.parquet", "scan_parquet"),
+        ("one.arrow", "scan_ipc"),
+        ("one.csv", "scan_lines"),
+        ("one.csv.gz", "scan_lines"),
+        ("one.jsonl", "scan_lines"),
+    ],
+)
+def test_a_scheme_that_only_polars_knows(name, reader, tmp_path, monkeypatch):
+    url, options = f"hf://datasets/team/scores@main/{name}", {"token": "dummy-token"}
+    write(tmp_path, {name: gzip.compress(ROWS.write_csv().encode()) if ".gz" in name else ROWS})
+    scan_disk, expected = getattr(pl, reader), evaluate(ROWS, by="g")
+
+    def scan(source, storage_options, **keywords):
+        assert source in (url, [url])
+        assert storage_options == options
+        return scan_disk(tmp_path / name, **keywords)
+
+    for any_reader in ("scan_parquet", "scan_ipc", "scan_lines"):
+        monkeypatch.setattr(pl, any_reader, scan if any_reader == reader else None)
+    monkeypatch.setattr(buckets, "_connect", None)
+    assert_same(evaluate(url, by="g", storage_options=options), expected)
+    with small_parts(3):
+        assert_same(evaluate(url, by="g", storage_options=options), expected)
 
 
 def test_the_command_line(store, capfd):

@@ -34,6 +34,13 @@ FORMS = {
     "titles": 'Scores, "May\n\nsep=,\n' + CSV,
     "empty rows": "\n".join(["", *LINES[:3], "", ",,", "  ", *LINES[3:], "", ""]),
     "trailing separators": CSV.replace("\n", ",,\n"),
+    "empty last fields left off": CSV.replace("g\n", "g,x,z\n").replace("5,b\n", "5,b,1\n"),
+    "short rows with quotes and CRLF": CSV.replace("g\n", "g,x,z\n")
+    .replace("a\n", 'a,"b,\n,c"\n')
+    .replace("\n", "\r\n"),
+    "a short row before an empty one": CSV.replace("g\n", "g,x\n") + ",,,",
+    "wide and short": CSV.replace("g\n", "g" + ",x" * 300 + "\n"),
+    "cut off in an unused column": CSV.replace("\n", ",note,more\n")[:-8],
     "an unnamed index": "\n".join(f"{index or ''},{line}" for index, line in enumerate(LINES)),
     "capitals": CSV.replace("y,s,g", "Y,S,G"),
     "booleans": ROWS.cast({"y": pl.Boolean}).write_csv().replace("true", "TRUE"),
@@ -170,6 +177,11 @@ def test_a_point_beside_decimal_commas_may_mark_thousands(tmp_path):
         evaluate(csv(tmp_path, "y;s;w\n0;0,5;30\n1;0,7;1.200\n"), weight="w")
 
 
+def test_fields_that_are_left_off_are_missing(tmp_path):
+    result = evaluate(csv(tmp_path, f"{CSV}1,0.5\n0\n"), by="g", missing="drop")
+    assert result.select("g", "n", "dropped").rows() == [("a", 4, 0), ("b", 4, 0), (None, 1, 1)]
+
+
 def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
     assert evaluate(csv(tmp_path, f"{CSV},,a\n"), missing="drop")["dropped"].item() == 1
 
@@ -188,7 +200,8 @@ def test_a_row_with_only_other_columns_is_missing_and_not_empty(tmp_path):
             CSV.replace("\n", ",0" * 99 + "\n") + "1,0" + ",0" * 101 + "\n1,0" + ",0" * 99 + "\n",
             "more fields",
         ),
-        (CSV + "1,0.5\n", "more fields than the header, or fewer"),
+        (CSV + "1,0.5", "cut off.*'1,0.5'"),
+        (CSV + "1", "cut off"),
         (CSV.replace("0.125", "12%"), "'s' has the value '12%', which is not plainly a number"),
         (CSV + "1,high,a\n", "'s' has the value 'high'"),
         (CSV + "yes,0.5,a\n", "'y' has the value 'yes'"),

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from plmetrics.errors import InputError
 from plmetrics.sources.paths import codec_of
 from plmetrics.sources.storage import File, Storage
 
@@ -80,15 +81,51 @@ def whole_rows(block: bytes, separator: str, *, is_last: bool = False) -> tuple[
     rows, empty = b"\n" + rows[:end], empty_rows(separator)
     if empty.search(rows):
         # A quoted field is matched and put back, so that the lines within it stay.
-        quoted = rb'(?<=[%b\r\n])"%b"' % (re.escape(separator.encode()), _RFC_TEXT)
-        rows = re.sub(b"(%b)|%b" % (quoted, empty.pattern), rb"\1", rows)
+        rows = re.sub(b"%b|%b" % (_quoted_field(separator), empty.pattern), rb"\1\2", rows)
     return rows, block[end:]
+
+
+def padded(rows: bytes, separator: str, fields: int, needed: int) -> bytes:
+    """Whole rows, with the empty fields that some spreadsheets leave off their ends.
+
+    A short row with no line break is where a file was cut off. That is an error, unless the
+    first `needed` fields are complete.
+    """
+    text = np.frombuffer(rows + b"\n", np.uint8).copy()
+    pieces = re.split(_quoted_field(separator), rows + b"\n")  # Every second one is quoted.
+    is_bare = np.repeat(np.arange(len(pieces)) % 2 == 0, list(map(len, pieces)))
+    ends = np.flatnonzero(is_bare & ((text == ord("\n")) | (text == ord("\r"))))
+    starts = np.r_[0, ends[:-1] + 1]
+    found = 1 + np.add.reduceat(is_bare & (text == ord(separator)), starts, dtype=np.int64)
+    absent = np.where(ends > starts, np.maximum(fields - found, 0), 0)
+    if absent[-1] and found[-1] <= needed:
+        row = rows[starts[-1] :][:60].decode(errors="replace")
+        raise InputError(
+            f"The file seems cut off, since it ends in the middle of the row {row!r}. Copy it "
+            "again, or if that row is complete, end it with a line break."
+        )
+    # Each line break becomes the absent separators and one more, which becomes the break again.
+    repeats = np.ones(len(text), np.int64)
+    repeats[ends] += absent
+    text[ends] = ord(separator)
+    text = np.repeat(text, repeats)
+    text[ends + np.cumsum(absent)] = ord("\n")
+    return text.tobytes()
 
 
 @cache
 def empty_rows(separator: str) -> re.Pattern[bytes]:
     """Matches a line break and then a line of nothing but separators, spaces and `""`."""
-    return re.compile(rb'[\r\n](?:[%b \t]|"")++(?![^\r\n])' % re.escape(separator.encode()))
+    return re.compile(rb'([\r\n])(?:[%b \t]|"")++(?![^\r\n])' % separator.encode())
+
+
+def _field_ends(separator: str) -> bytes:
+    """What ends a field, to stand in the brackets of a regular expression."""
+    return separator.encode() + rb"\r\n"
+
+
+def _quoted_field(separator: str) -> bytes:
+    return rb'(?<=[%b])("%b")' % (_field_ends(separator), _RFC_TEXT)
 
 
 def _has_escapes(block: bytes) -> bool:
@@ -97,7 +134,7 @@ def _has_escapes(block: bytes) -> bool:
 
 def _reach(block: bytes, separator: str, text: bytes, *, is_last: bool) -> int:
     """How far all quotes enclose such `text`. The last may close in the next block."""
-    boundary = re.escape(separator.encode()) + rb"\r\n"
+    boundary = _field_ends(separator)
     closed = _match_end(
         rb'(?:[^"]++|(?<![^%b])"%b"(?![^%b]))*+' % (boundary, text, boundary), block
     )
@@ -108,7 +145,7 @@ def _reach(block: bytes, separator: str, text: bytes, *, is_last: bool) -> int:
 
 def _rows_end(block: bytes, separator: str) -> int:
     """Where the first row starts whose quotes do not close as they should."""
-    boundary = re.escape(separator.encode()) + rb"\r\n"
+    boundary = _field_ends(separator)
     pieces = [
         rb'[^"\r\n]++',
         rb'"%b"(?= *+(?![^%b]))' % (_RFC_TEXT, boundary),

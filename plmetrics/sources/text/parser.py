@@ -60,8 +60,9 @@ class Parser:
         decided = {name: readings.get(name) for name in columns}
         self._fraction = COMMA_FLOAT if COMMA_FLOAT in decided.values() else FLOAT
         self._fractions = [name for name in decided if decided[name] == self._fraction]
+        self._needed = max((dialect.names.index(name) + 1 for name in columns), default=0)
         # At least two, so that a row of missing values is not cut to an empty line.
-        self._leading = max([2, *(dialect.names.index(name) + 1 for name in columns)])
+        self._leading = max(self._needed, 2)
         self._all_fields = _naming(dialect.names)
         self._leading_fields = _naming(dialect.names[: self._leading])
         self._parse_options = csv.ParseOptions(delimiter=self._separator)
@@ -152,11 +153,12 @@ class Parser:
         """Parse whole rows, and explain what is wrong with them."""
         if (table := self._try_fractions(rows, self._all_fields)) is not None:
             return table
+        rows = blocks.padded(rows, self._separator, len(self._dialect.names), self._needed)
         try:
             table = self._parse(rows, self._all_fields, self._as_texts)
         except pa.ArrowInvalid as error:
             raise InputError(
-                f"A row has more fields than the header, or fewer ({reason_of(error)!r}). Name "
+                f"A row has more fields than the header ({reason_of(error)!r}). Name "
                 "every column, and put quotes around the values that hold the separator."
             ) from None
         for name in self._fractions:
