@@ -60,6 +60,11 @@ def test_a_filter_compares_dates_and_not_their_text(extension, tmp_path, capfd):
         ("01/03/2025", "02/04/2025", "in '01/03/2025' the day and the month cannot be told apart"),
         ("2025-03-29", "02/04/2025", "no one spelling fits both '2025-03-29' and '02/04/2025'"),
         ("29/03/2025", "04/13/2025", "no one spelling"),
+        ("29/03/2025 14:05 CET", "02/04/2025 09:30 CEST", "known spelling"),
+        ("Sat, 29 Mar 2025", "Wed, 02 Apr 2025", "known spelling"),
+        ("March 29th, 2025", "April 2nd, 2025", "known spelling"),
+        ("Sat Mar 29 14:05:00 2025", "Wed Apr  2 09:30:00 2025", "known spelling"),
+        ("pending", "29/03/2025", "'pending' is not one in a known spelling"),
     ],
 )
 def test_unclear_dates_are_text_as_a_key_and_an_error_where_order_matters(
@@ -109,6 +114,13 @@ def test_a_late_row_settles_the_order_of_day_and_month(tmp_path):
 )
 def test_what_a_date_would_change_stays_text(first, second, tmp_path):
     assert evaluate(dated(tmp_path, first, second), by="day")["day"].to_list() == [first, second]
+
+
+@pytest.mark.parametrize("name", ["Marketing 12 of 2025", "10.10.10.1", "1.2.13"])
+def test_a_name_with_numbers_is_not_a_date(name, tmp_path):
+    assert_same(
+        evaluate(Filtered(dated(tmp_path, name, "x"), pl.col("day") == name)), evaluate(ROWS[:4])
+    )
 
 
 def test_a_missing_date(tmp_path):

@@ -54,6 +54,7 @@ FORMS = {
         'g,"27\\", wide"', "g,x"
     ),
     "an escape at the end": CSV.replace("\n", ',"27\\""\n').replace('g,"27\\""', "g,x"),
+    "an escape in the header": '"27\\", wide",' + "\n1,".join(LINES),
     "Windows paths": CSV.replace("\n", ',"C:\\data\\"\n'),
     "Windows-1252": CSV.replace("\n", ",café\n").encode("cp1252"),
     "a comma in the header": SEMICOLONS.replace("\n", ";1\n").replace("g;1", "g;a, b"),
@@ -137,7 +138,8 @@ def test_missing_values(gap, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("gap", "extension"), [("NA", "csv"), (".", "csv"), ("None", "csv"), ("#N/A", "xlsx")]
+    ("gap", "extension"),
+    [*((gap, "csv") for gap in ("NA", ".", ".A", "None", "#DIV/0!", "#NAME?")), ("#N/A", "xlsx")],
 )
 def test_a_missing_label_is_not_the_negative_class(gap, extension, tmp_path):
     rows = ROWS.with_columns(y=pl.when(pl.col("y") == 1).then(pl.lit("yes")).otherwise(pl.lit(gap)))

@@ -72,11 +72,7 @@ def leading_fields(block: bytes, separator: str, kept: int, fields: int) -> byte
 
 def whole_rows(block: bytes, separator: str, *, is_last: bool = False) -> tuple[bytes, bytes]:
     """The whole rows that a block starts with, as RFC 4180 and with no empty one, and the rest."""
-    rows = block
-    # `\"` is an escaped quote, or the end of `"C:\data\"`. The right rules get further.
-    reach = partial(_reach, block, separator, is_last=is_last)
-    if _has_escapes(block) and reach(_SPARK_TEXT) > reach(_RFC_TEXT):
-        rows = rb"\\".join(part.replace(rb"\"", b'""') for part in block.split(rb"\\"))
+    rows = with_doubled_quotes(block, separator, is_last=is_last)
     end = _rows_end(rows, separator)
     rows, empty = b"\n" + rows[:end], empty_rows(separator)
     if empty.search(rows):
@@ -85,8 +81,19 @@ def whole_rows(block: bytes, separator: str, *, is_last: bool = False) -> tuple[
     return rows, block[end:]
 
 
-def padded(rows: bytes, separator: str, fields: int, needed: int) -> bytes:
+def with_doubled_quotes(block: bytes, separator: str, *, is_last: bool) -> bytes:
+    """A block of the same length, with Spark's escaped quotes written as in RFC 4180."""
+    # `\"` is an escaped quote, or the end of `"C:\data\"`. The right rules get further.
+    reach = partial(_reach, block, separator, is_last=is_last)
+    if _has_escapes(block) and reach(_SPARK_TEXT) > reach(_RFC_TEXT):
+        return rb"\\".join(part.replace(rb"\"", b'""') for part in block.split(rb"\\"))
+    return block
+
+
+def padded(rows: bytes, separator: str, fields: int, needed: int) -> tuple[bytes, int]:
     """Whole rows, with the empty fields that some spreadsheets leave off their ends.
+
+    They get as many as the longest row has, or as are `needed`. That number is returned too.
 
     A short row with no line break is where a file was cut off. That is an error, unless the
     first `needed` fields are complete.
@@ -96,21 +103,24 @@ def padded(rows: bytes, separator: str, fields: int, needed: int) -> bytes:
     is_bare = np.repeat(np.arange(len(pieces)) % 2 == 0, list(map(len, pieces)))
     ends = np.flatnonzero(is_bare & ((text == ord("\n")) | (text == ord("\r"))))
     starts = np.r_[0, ends[:-1] + 1]
-    found = 1 + np.add.reduceat(is_bare & (text == ord(separator)), starts, dtype=np.int64)
-    absent = np.where(ends > starts, np.maximum(fields - found, 0), 0)
-    if absent[-1] and found[-1] <= needed:
+    separators = np.flatnonzero(is_bare & (text == ord(separator)))
+    found = 1 + np.diff(np.searchsorted(separators, ends), prepend=0)
+    is_row = ends > starts
+    if is_row[-1] and found[-1] < fields and found[-1] <= needed:
         row = rows[starts[-1] :][:60].decode(errors="replace")
         raise InputError(
             f"The file seems cut off, since it ends in the middle of the row {row!r}. Copy it "
             "again, or if that row is complete, end it with a line break."
         )
+    width = min(max(int(found.max()), needed), fields)
+    absent = np.where(is_row, np.maximum(width - found, 0), 0)
     # Each line break becomes the absent separators and one more, which becomes the break again.
     repeats = np.ones(len(text), np.int64)
     repeats[ends] += absent
     text[ends] = ord(separator)
     text = np.repeat(text, repeats)
     text[ends + np.cumsum(absent)] = ord("\n")
-    return text.tobytes()
+    return text.tobytes(), width
 
 
 @cache
@@ -125,7 +135,8 @@ def _field_ends(separator: str) -> bytes:
 
 
 def _quoted_field(separator: str) -> bytes:
-    return rb'(?<=[%b])("%b")' % (_field_ends(separator), _RFC_TEXT)
+    # The quote comes before the look back at a field's end, since a search for it is far faster.
+    return rb'("(?<=[%b]")%b")' % (_field_ends(separator), _RFC_TEXT)
 
 
 def _has_escapes(block: bytes) -> bool:
@@ -147,12 +158,12 @@ def _rows_end(block: bytes, separator: str) -> int:
     """Where the first row starts whose quotes do not close as they should."""
     boundary = _field_ends(separator)
     pieces = [
+        rb'(?<=[^%b])"' % boundary,  # A quote as in 27" wide, which is a plain character.
         rb'[^"\r\n]++',
-        rb'"%b"(?= *+(?![^%b]))' % (_RFC_TEXT, boundary),
+        rb'"%b"(?= *+(?![^%b]))' % (_RFC_TEXT, boundary),  # A quoted field, of any lines.
         rb'"(?:[^"\r\n]++|"")*+"',  # On one line, text after the closing quote can lose no row.
     ]
-    inner_quote = rb'(?<=[^%b])"' % boundary  # As in 27" wide, where it is a plain character.
-    return _match_end(rb"(?:(?:%b)*+(?:[\r\n]|\Z))*+" % b"|".join([inner_quote, *pieces]), block)
+    return _match_end(rb"(?:(?:%b)*+(?:[\r\n]|\Z))*+" % b"|".join(pieces), block)
 
 
 def _match_end(pattern: bytes, block: bytes) -> int:

@@ -1,23 +1,24 @@
 """Choosing the dtype of a column of text, from its role and the texts that it holds."""
 
-import warnings
-
 import polars as pl
 
 from plmetrics.errors import InputError
 from plmetrics.sources.text import readings
 from plmetrics.sources.text.readings import COMMA_FLOAT, FLOAT, INTEGER, TEXT, Reading
+from plmetrics.sources.text.spellings import SpellingWatch
 from plmetrics.sources.wanted import Wanted
 
 # How R, SAS, pandas, databases and spreadsheets write a missing value, in lower case.
 MISSING = ["", ".", "na", "<na>", "n/a", "#n/a", "#null!", "null", "none", "\\n"]
 _TEXT = pl.col("text")
+_IS_MISSING = _TEXT.str.to_lowercase().is_in(MISSING)
+# Nor is any of these a class: NaN, a formula's error such as `#REF!`, and SAS's `.A` to `.Z`.
+_IS_NO_CLASS = _TEXT.str.contains(r"^(?:(?i:nan)|#[A-Z/0]+[!?]|\.[A-Za-z_])$")
 # 1,234 could be either side of a thousand, and only another value can settle which.
 _MAYBE_THOUSANDS = _TEXT.str.contains(r"^-?[1-9]\d{0,2}[,.]\d{3}$")
 _DECIMAL_MARK = _TEXT.filter(~_MAYBE_THOUSANDS).str.extract(r"([,.])\d")
 # Whole numbers this small leave room for larger ones before Float64 starts to round them.
 _SHORT_DIGITS = 12
-_MOST_SEGMENTS_WATCHED = 100_000
 
 
 class TextColumn:
@@ -43,16 +44,18 @@ class TextColumn:
         self._allows_comma = COMMA_FLOAT in self._candidates
         self.decimal_marks: set[str] = set()  # Those that cannot be marks of thousands.
         self._looks_like_dates = False
-        self._spellings = pl.Series("text", [], pl.String) if name in wanted.segments else None
+        self._spellings = SpellingWatch(name, is_active=name in wanted.segments)
 
     def observe(self, texts: pl.Series) -> None:
         """Rule out the readings that some texts contradict."""
         frame = self._stripped(texts).drop_nulls()
-        values = frame.filter(~_TEXT.str.to_lowercase().is_in(MISSING))["text"]
+        values = frame.filter(~_IS_MISSING)["text"]
         if len(values) and not self._examples and not (self._is_number or self._parsed_by_user()):
             dates = readings.date_readings(values[0])
             self._candidates += dates
-            self._looks_like_dates = bool(dates)
+            # Dates in an unknown spelling must not be compared as text either.
+            is_year_last = values.str.contains(readings.YEAR_LAST)
+            self._looks_like_dates = bool(dates) or 2 * is_year_last.sum() >= len(values)
         self._examples = list(dict.fromkeys([*self._examples, *values.head(2)]))[:2]
         misfits = frame.select(
             _TEXT.filter(~self._fits(reading)).first().alias(str(index))
@@ -68,7 +71,7 @@ class TextColumn:
         if self._allows_comma:
             self.decimal_marks |= set(frame.select(_DECIMAL_MARK.drop_nulls().unique())["text"])
         if not self._candidates:
-            self._watch_spellings(frame["text"])
+            self._spellings.observe(frame["text"])
 
     def early_reading(self) -> Reading | None:
         """The reading, if a later text that contradicted it could only be a bad value."""
@@ -100,26 +103,19 @@ class TextColumn:
         if not self._looks_like_dates or len(self._candidates) == 1:
             return best
         if self._operations or self.name in self._wanted.times:
-            problem = f"no one spelling fits both {self._examples[0]!r} and {self._objection!r}"
-            if self._candidates:
-                problem = f"in {self._examples[0]!r} the day and the month cannot be told apart"
-            raise InputError(
-                f"The column {self.name!r} has dates, and {problem}. Write them as 2025-03-29, or "
-                f"give their format: DATE({self.name}, '%d/%m/%Y') in SQL, or `.str.to_date`."
-            )
+            raise self._unclear_dates()
         return TEXT
 
     def read(self, reading: Reading, texts: pl.Series) -> pl.Series:
         """The values of some texts, and an error for one that cannot be read this way."""
         frame = self._stripped(texts)
         if reading == TEXT:
-            self._watch_spellings(frame["text"])
+            self._spellings.observe(frame["text"])
             return frame.select(pl.when(~self._is_missing_label()).then(_TEXT)).to_series()
         values = frame.select(reading.parse(_TEXT)).to_series()
-        if reading.dtype.is_float() or values.null_count() > frame["text"].null_count():
-            is_missing = _TEXT.str.to_lowercase().is_in(MISSING)
-            if len(refused := frame.filter(~reading.holds(_TEXT) & ~is_missing)):
-                raise self._unreadable(refused.item(0, 0), reading)
+        may_differ = reading.dtype.is_float() or values.null_count() > frame["text"].null_count()
+        if may_differ and len(refused := frame.filter(~reading.holds(_TEXT) & ~_IS_MISSING)):
+            raise self._unreadable(refused.item(0, 0), reading)
         return values
 
     def _stripped(self, texts: pl.Series) -> pl.DataFrame:
@@ -135,7 +131,7 @@ class TextColumn:
     def _fits(self, reading: Reading) -> pl.Expr:
         if self._is_key and reading.date_format is None:
             return reading.writes_back(_TEXT)
-        fits = reading.holds(_TEXT) | _TEXT.str.to_lowercase().is_in(MISSING)
+        fits = reading.holds(_TEXT) | _IS_MISSING
         if reading.dtype.is_numeric() and not self._is_number:
             return fits & ~_TEXT.str.contains(r"^0\d")  # Leading zeros make a code.
         return fits
@@ -144,7 +140,7 @@ class TextColumn:
         if not self._is_label:
             return pl.lit(value=False)
         # `none` is a usual name for a class, and `None` is how Python writes a missing value.
-        is_missing = _TEXT.str.to_lowercase().is_in([*MISSING, "nan"]) & (_TEXT != "none")
+        is_missing = (_IS_MISSING | _IS_NO_CLASS) & (_TEXT != "none")
         return is_missing & (str(self._wanted.pos_label or "") != _TEXT)
 
     def _parsed_by_user(self) -> bool:
@@ -164,24 +160,18 @@ class TextColumn:
 
         return bool(self._operations) and all(map(needs_text, self._operations))
 
-    def _watch_spellings(self, texts: pl.Series) -> None:
-        """Warn once of two segments that differ only in letter case or Unicode form."""
-        if (known := self._spellings) is None:
-            return
-        spellings = pl.concat([known, texts.drop_nulls()]).unique()
-        self._spellings = spellings if len(spellings) <= _MOST_SEGMENTS_WATCHED else None
-        if len(spellings) == len(known):
-            return
-        folded = spellings.str.normalize("NFKC").str.to_lowercase()
-        if len(repeated := folded.filter(folded.is_duplicated())):
-            self._spellings = None
-            first, second = spellings.filter(folded == repeated.min()).sort().head(2)
-            warnings.warn(
-                f"The column {self.name!r} has both {first!r} and {second!r}, which differ only in "
-                "letter case or Unicode form. They are two segments; if they mean one, spell them "
-                "alike.",
-                stacklevel=1,
-            )
+    def _unclear_dates(self) -> InputError:
+        first = self._examples[0]
+        if self._candidates:
+            problem = f"in {first!r} the day and the month cannot be told apart"
+        elif self._runner_up.date_format and self._objection != first:
+            problem = f"no one spelling fits both {first!r} and {self._objection!r}"
+        else:
+            problem = f"{first!r} is not one in a known spelling"
+        return InputError(
+            f"The column {self.name!r} has dates, and {problem}. Write them as 2025-03-29, or "
+            f"give their format: DATE({self.name}, '%d/%m/%Y') in SQL, or `.str.to_date`."
+        )
 
     def _unreadable(self, text: str, reading: Reading) -> InputError:
         problem = f"which is not a {reading.dtype} like the others. Correct it."

@@ -3,11 +3,14 @@
 import csv
 import re
 import unicodedata
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from plmetrics.errors import InputError
+from plmetrics.sources.text.blocks import with_doubled_quotes
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 40
@@ -66,13 +69,17 @@ def _folded(name: str) -> str:
 
 def _lines_as_headers(head: bytes, wanted: Collection[str]) -> Iterator[list[Dialect]]:
     """Each of the first lines as a header, split at each separator."""
-    lines = [line[0] for line, _ in zip(_LINE.finditer(head), range(HEAD_LINES), strict=False)]
-    texts = [line.decode("utf-8-sig", "replace") for line in lines]
-    for start in (index for index, text in enumerate(texts) if text.strip()):
+    lines = [line[0] for line in islice(_LINE.finditer(head), HEAD_LINES)]
+    unmarked = [line.removeprefix(BOM_UTF8) for line in lines]
+    for start in (index for index, line in enumerate(unmarked) if line.strip()):
         dialects = []
         for separator in SEPARATORS:
             # A quoted name may go on over several lines.
-            reader = csv.reader(texts[start:], delimiter=separator, skipinitialspace=True)
+            texts = (
+                with_doubled_quotes(line, separator, is_last=True).decode(errors="replace")
+                for line in unmarked[start:]
+            )
+            reader = csv.reader(texts, delimiter=separator, skipinitialspace=True)
             try:
                 names = as_wanted(next(reader), wanted)
             except csv.Error:

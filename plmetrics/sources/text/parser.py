@@ -129,6 +129,9 @@ class Parser:
         if fields >= _WIDE_RATIO * self._leading:
             cut = blocks.leading_fields(block, self._separator, self._leading, fields)
         table = self._try_fractions(cut or block, self._leading_fields if cut else self._all_fields)
+        # Rows may be short. With quotes or no last line break, they may not be whole either.
+        if table is None and b'"' not in block and block.endswith(b"\n"):
+            table = self._try_fractions(*self._padded(block))
         if table is None or not blocks.is_row_per_line(block, len(table), self._separator):
             return None
         may_have_empty_row = all(table[name].null_count for name in self._fractions)
@@ -151,11 +154,12 @@ class Parser:
 
     def parse_carefully(self, rows: bytes) -> pa.Table:
         """Parse whole rows, and explain what is wrong with them."""
-        if (table := self._try_fractions(rows, self._all_fields)) is not None:
+        table = self._try_fractions(rows, self._all_fields)
+        if table is not None:
             return table
-        rows = blocks.padded(rows, self._separator, len(self._dialect.names), self._needed)
+        rows, naming = self._padded(rows)
         try:
-            table = self._parse(rows, self._all_fields, self._as_texts)
+            table = self._parse(rows, naming, self._as_texts)
         except pa.ArrowInvalid as error:
             raise InputError(
                 f"A row has more fields than the header ({reason_of(error)!r}). Name "
@@ -165,6 +169,12 @@ class Parser:
             values = decoded(self._columns[name], self._fraction, table[name])
             table = table.set_column(table.schema.get_field_index(name), name, values.to_arrow())
         return table
+
+    def _padded(self, rows: bytes) -> tuple[bytes, Any]:
+        """Rows of equal length, and the options that name their fields."""
+        names = self._dialect.names
+        rows, width = blocks.padded(rows, self._separator, len(names), self._needed)
+        return rows, _naming(names[:width])
 
     def _parse(self, rows: bytes, naming: Any, converting: Any) -> pa.Table:
         return csv.read_csv(pa.BufferReader(rows), naming, self._parse_options, converting)

@@ -41,7 +41,7 @@ class CsvFiles:
     columns: Mapping[str, TextColumn]
     readings: Mapping[str, Reading]
     # All rows, if they had to be read to decide the dtypes and there was room to keep them.
-    kept: list[Batch] | None = field(default=None, repr=False)
+    kept: Sequence[Batch] = field(default=(), repr=False)
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -54,8 +54,8 @@ class CsvFiles:
         paths = {PATH: path_dtype(files)} if with_path else {}
 
         def frames() -> Iterator[pl.DataFrame]:
-            is_kept = self.kept is not None and list(files) == list(self.files)
-            for batch in (self.kept or []) if is_kept else self.batches(files):
+            is_kept = self.kept and list(files) == list(self.files)
+            for batch in self.kept if is_kept else self.batches(files):
                 columns = [self._values(name, batch.table[name]) for name in schema]
                 if with_path:
                     block_of_row = np.repeat(np.arange(len(batch.paths)), batch.heights)
@@ -92,6 +92,7 @@ class CsvFiles:
             try:
                 self.columns[name].observe(pl.Series(texts.dictionary))
             except InputError:
+                # Meet the error again a block at a time, so that it names the file.
                 for path, height in zip(batch.paths, batch.heights, strict=True):
                     with self.storage.reading(path):
                         self.columns[name].observe(pl.Series(texts[:height].dictionary_decode()))
@@ -128,14 +129,12 @@ def open_csv(
         for name in wanted.possible_among(names)
     }
     readings: dict[str, Reading] = {}
+
+    def columns_in(dialect: Dialect) -> dict[str, TextColumn]:
+        return {name: columns[name] for name in dialect.names if name in columns}
+
     sources = [
-        CsvFiles(
-            dialect,
-            files,
-            storage,
-            {n: columns[n] for n in dialect.names if n in columns},
-            readings,
-        )
+        CsvFiles(dialect, files, storage, columns_in(dialect), readings)
         for dialect, files in groups
     ]
 
@@ -156,11 +155,13 @@ def open_csv(
     if len(readings) < len(columns):
         free = room()
         for source in sources:
-            kept: list[Batch] | None = []
+            kept: list[Batch] = []
             for batch in source.batches(source.files):
                 source.observe(batch)
                 free -= batch.table.get_total_buffer_size()
-                kept = [*kept, batch] if kept is not None and free >= 0 else None
+                kept.append(batch)
+                if free < 0:
+                    kept.clear()
             source.kept = kept
         decide(sources[0].files[0].path, TextColumn.reading)
     return sources

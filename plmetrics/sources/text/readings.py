@@ -24,6 +24,17 @@ _FIELD_PATTERNS = {
     "%#z": r" ?(?:Z|[+-]\d\d(?::?\d\d)?)",
     ".": r"\.",
 }
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+# The start of a date that does not sort as text, whether or not the rest can be read.
+YEAR_LAST = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:"
+    r"\d\d?/\d\d?/\d\d|\d\d?[.-]\d\d?[.-]\d{4}\b"  # 3/29/25, 29.03.2025
+    rf"|\d\d?(?:st|nd|rd|th|\.)?[ /-]?{_MONTH}[ ,./-]*\d\d"  # 29th March 2025
+    rf"|{_MONTH}\.? +\d\d?\D.*\d{{4}})"  # Mar 29 14:05:00 2025
+)
 
 
 class Reading(NamedTuple):
