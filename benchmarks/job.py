@@ -40,7 +40,7 @@ def of_kind(kind):
 
 
 def peers(metrics=AREAS, first=None):
-    """The peers, the likely fastest first, since slower ones are stopped early."""
+    """The peers, the fastest in earlier runs first, since slower ones are stopped early."""
     found = {
         "polars-ds": tools.polars_ds,
         "DuckDB": tools.duckdb_sql,

@@ -108,7 +108,7 @@ def seconds(value):
     return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
 
 
-def row(index, alone):
+def row(index, most_peers):
     job = JOBS[index]
     for data in filter(None, (job.data, job.other_data)):
         data.files()
@@ -117,7 +117,7 @@ def row(index, alone):
         sys.exit(f"{job.name}: plmetrics {ours}")
     cells = [job.name, seconds(ours.seconds), seconds(ours.first), f"{ours.peak / 1e9:.2f}"]
     runs = {}
-    for tool in () if alone else job.others:
+    for tool in list(job.others)[:most_peers]:
         limit = min((peer.seconds + IMPORT_TIME for peer in runs.values()), default=TIME_LIMIT)
         other = run(index, tool, limit)
         if isinstance(other, Run) and not agree(ours.answer, other.answer, job.tolerance):
@@ -140,7 +140,7 @@ def row(index, alone):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="run the jobs whose names match this pattern")
-    parser.add_argument("--alone", action="store_true", help="time plmetrics and nothing else")
+    parser.add_argument("--peers", type=int, help="time only so many peers, the fastest first")
     arguments = parser.parse_args()
     # As installing does, so that start-up is not charged for compiling the source.
     compileall.compile_dir(Path(plmetrics.__file__).parent, quiet=1)
@@ -155,4 +155,4 @@ def main():
             print(f"\n| Job | Time | First call | Peak GB | {other} | Its time | {ratio} |")
             print("| --- | ---: | ---: | ---: | --- | ---: | ---: |")
         for index in chosen:
-            print(row(index, arguments.alone), flush=True)
+            print(row(index, arguments.peers), flush=True)
