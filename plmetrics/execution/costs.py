@@ -27,6 +27,8 @@ STEP_WEIGHT = 32
 # A group's keys and sums, and each cell of its result with the copies that are on their way out.
 GROUP = 300
 RESULT_CELL = 40
+# With no limit, the budget of few rows is not looked up, though their result may be large.
+UNLIMITED_RESULT = 100 * 10**6
 
 # A row index must leave room for the group and the score in a 64-bit sort key.
 MOST_ROWS = 1 << 27

@@ -22,8 +22,6 @@ Table = pl.DataFrame | pl.LazyFrame
 Schema = Mapping[str, pl.DataType]
 Frames = Iterator[pl.DataFrame]
 VALUES = pl.exclude(r"^key\d+$", "model")
-# The budget of few rows is not looked up, though their result may be large.
-_LEAST_RESULT_ROOM = 100 * 10**6
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class Rows:
     job: Job
     input: Input
     group_bytes: int
+    least_room: int  # The bytes that a block's results may take, however few its rows.
 
     @property
     def chunks(self) -> Chunks:
@@ -73,9 +72,7 @@ class Rows:
         self, groupings: Sequence[list[str]], plan: Plan, slice_name: str | None
     ) -> Iterator[Frames]:
         runner = self.input.rows.runner
-        room = runner.rows * runner.row_bytes
-        if self.job.resources.memory_limit is None:
-            room = max(room, _LEAST_RESULT_ROOM)
+        room = max(runner.rows * runner.row_bytes, self.least_room)
         fitting = room // (self.group_bytes * plan.result_rows) + 1
         plan = for_each_series(self.job, plan, slice_name)
         plan = replace(plan, max_groups=min(plan.max_groups, fitting))
@@ -154,4 +151,5 @@ def _run(
             if rereads or len(job.slices) > 1:
                 checked = replace(checked, stored=cache(checked.rows.stored))
         group_bytes = costs.group_bytes((result_width + len(job.keys)) * job.series)
-        yield from produce(Rows(job, checked, group_bytes))
+        least_room = costs.UNLIMITED_RESULT if job.resources.memory_limit is None else 0
+        yield from produce(Rows(job, checked, group_bytes, least_room))
