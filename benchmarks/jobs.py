@@ -15,7 +15,9 @@ SEGMENTS = Data(groups=1000, key="string", skewed=True)
 THOUSAND, MANY = Data(groups=1000), Data(groups=200_000, prevalence=0.1)
 LARGE, AUDITED = Data(200_000_000, groups=1000), Data(sensitive=True)
 LIMITED = partial(tools.evaluate, memory_limit="1GB")
-THRESHOLDS = {"metrics": of_kind("threshold"), "shown": COMMON}
+# No peer has net benefit, the one threshold metric that needs more than the confusion matrix.
+OF_CELLS = [name for name in of_kind("threshold") if name != "net_benefit"]
+THRESHOLDS = {"metrics": OF_CELLS, "shown": COMMON}
 SHELL = ["-m", "plmetrics", "evaluate", SAMPLE, "--label=fraud", "--score=boosted", "--by=region"]
 READ = ["-c", f"import polars; polars.read_parquet({SAMPLE!r})"]
 # On large files the other peers are slower than these two, and take minutes to show it.
@@ -59,13 +61,13 @@ JOBS = [
     verb("1 million rows, 100 groups", Data(1_000_000, groups=100)),
     verb("1,000 rows", Data(1000, 0.1), None),
     Job(
-        "evaluate: all threshold metrics",
+        "evaluate: confusion metrics",
         ONE,
         partial(tools.evaluate, **THRESHOLDS),
         peers(COMMON, "DuckDB"),
     ),
     Job(
-        "evaluate: all threshold metrics, 1,000 groups",
+        "evaluate: confusion metrics, 1,000 groups",
         THOUSAND,
         partial(tools.evaluate, **THRESHOLDS),
         peers(COMMON, "DuckDB"),
@@ -96,7 +98,7 @@ JOBS = [
         0.5,
     ),
     Job(
-        "summary of threshold metrics in agg, 1,000 groups",
+        "summary of confusion metrics in agg, 1,000 groups",
         THOUSAND,
         partial(tools.expression, **THRESHOLDS),
         peers(COMMON, "DuckDB"),

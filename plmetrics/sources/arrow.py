@@ -8,7 +8,8 @@ import polars as pl
 
 from plmetrics.sources.storage import File, Storage, is_url
 
-PIECE_BYTES = 1 << 22
+# Polars may queue a hundred pieces or so ahead of their consumer, so each must be small.
+PIECE_BYTES = 1 << 19
 # A file starts with its format's name, padded to 8 bytes. Most writers put a whole stream behind
 # that, whose first message starts with this mark.
 _FILE_START, _STREAM_OFFSET, _MESSAGE_START = b"ARROW1", 8, b"\xff" * 4
