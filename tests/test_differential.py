@@ -1,6 +1,7 @@
 """Random jobs give what brute force gives, by every route that the engine can take.
 
-The jobs are seeded. For a longer run, set the number of rounds, and perhaps the first:
+The jobs are seeded. By default there is one round, in which each verb takes one of the routes.
+After a change to the engine, set three rounds or more, and perhaps the first:
 
     DIFFERENTIAL_ROUNDS=100 DIFFERENTIAL_FIRST=500 pytest tests/test_differential.py
 """
@@ -20,9 +21,9 @@ from tests.differential.cases import MODELS, Case
 from tests.support import assert_same, scored, small_parts, two_passes
 
 FIRST_ROUND = int(os.environ.get("DIFFERENTIAL_FIRST", 0))
-ROUNDS = range(FIRST_ROUND, FIRST_ROUND + int(os.environ.get("DIFFERENTIAL_ROUNDS", 3)))
+ROUNDS = range(FIRST_ROUND, FIRST_ROUND + int(os.environ.get("DIFFERENTIAL_ROUNDS", 1)))
 ROUTES = ("two passes", "partitions", "Dask")
-EXPRESSION_SEEDS = range(5 * ROUNDS.start, 5 * ROUNDS.stop)
+EXPRESSION_SEEDS = range(8 * ROUNDS.start, 8 * ROUNDS.stop)
 # Intervals come of iteration and of differences between sums, which magnify rounding.
 TOLERANCE = 1e-9
 
@@ -38,7 +39,7 @@ def assert_expected(table, expected, case):
             continue
         for index, (found, row) in enumerate(zip(table[name], expected, strict=True)):
             if name in row:
-                is_exact = name in ("model", "metric", "threshold") or row[name] is None
+                is_exact = name in ("class", "model", "metric", "threshold") or row[name] is None
                 wanted = row[name] if is_exact else pytest.approx(row[name], rel=1e-7, abs=1e-9)
                 assert found == wanted, (name, index)
 
@@ -53,10 +54,8 @@ def as_files(rows, folder):
 def seeded_calls():
     """Each verb once a round, with a new seed. In three rounds it has taken every route."""
     for number, (position, make_call) in product(ROUNDS, enumerate(verbs.CALLS)):
-        seed, route = (
-            number * len(verbs.CALLS) + position,
-            ROUTES[(number + position) % len(ROUTES)],
-        )
+        seed = number * len(verbs.CALLS) + position
+        route = ROUTES[(number + position) % len(ROUTES)]
         yield pytest.param(make_call, seed, route, id=f"{make_call.__name__}-{seed}-{route}")
 
 

@@ -44,7 +44,8 @@ def _error(row: Row) -> pl.Expr:
 
 
 def _surprise(row: Row) -> pl.Expr:
-    likelihood = pl.when(row.label).then(row.probability).otherwise(1 - row.probability)
+    # That is p for a positive and 1 - p for a negative, from one reading of the score.
+    likelihood = (row.probability - (~row.label).cast(pl.Float64)).abs()
     return -likelihood.clip(_EPSILON, 1 - _EPSILON).log()
 
 

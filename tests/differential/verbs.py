@@ -206,6 +206,28 @@ def average(case):
     return Call(plm.evaluate, keywords, expected)
 
 
+def classes(case):
+    """The sites are the classes, and the two models' columns stand in for their scores."""
+    score_of_class = dict(zip(case.levels["site"], (*MODELS, MODELS[0]), strict=True))
+    has_label = pl.col("id").is_in(case.present(range(case.height), "y"))
+    case.frame = case.frame.with_columns(
+        y=pl.when(has_label).then("site"), per_class=pl.concat_list(*score_of_class.values())
+    )
+    case.is_long, case.lower = False, ()
+    case.options |= {"pos_label": None, "lower_is_positive": None}
+
+    metrics, expected = some_metrics(case, 2), []
+    for codes, rows in case.segments(case.by):
+        for name, column in score_of_class.items():
+            case.labels = (case.frame["site"] == name).to_list()
+            sample = case.sample(rows, column, also=MODELS)
+            values = {metric: value(metric, sample) for metric in metrics}
+            expected.append(codes | {"class": name} | sizes(case, sample) | values)
+    keywords = {"scores": "per_class", "classes": list(score_of_class), "ci": 0.9, "resamples": 20}
+    keywords |= {"metrics": metrics, "threshold": case.threshold}
+    return Call(plm.evaluate, keywords, expected)
+
+
 def weak_slices(case):
     def expected(table):
         """Whatever slices are found, each condition selects the rows that its figures are of."""
@@ -235,4 +257,5 @@ CALLS = {
     monitor: dtypes.SCORES,
     average: dtypes.SCORES,
     weak_slices: dtypes.SCORES,
+    classes: dtypes.SCORES,
 }
