@@ -67,15 +67,46 @@ def with_room_for_rare_losses(table: pl.DataFrame, rule: VerdictRule) -> pl.Data
     return table.with_columns(value_upper=pl.when(is_raised).then(raised).otherwise(ESTIMATE.upper))
 
 
+def with_baseline_of_like_size(table: pl.DataFrame, rule: VerdictRule) -> pl.DataFrame:
+    """Make the reference periods' mean the baseline of each metric that depends on the size.
+
+    The top 100 rows of a month are better than those of any of its days. That gap would pass for
+    spread among the reference periods, and hide even a collapse.
+    """
+    names = [metric.name for metric in rule.metrics if metric.formula.depends_on_size]
+    if not names:
+        return table
+    share = _reference_share()
+    applies = pl.col("metric").is_in(names) & (share.count().over("series") > 0)
+    mean = (share * ESTIMATE.value).sum().over("series")
+    se = (share * ESTIMATE.se).pow(2).sum().sqrt().over("series")
+    half_width = rule.confidence.z * se
+    baseline = {
+        "baseline_value": mean,
+        "baseline_value_se": se,
+        "baseline_value_lower": mean - half_width,
+        "baseline_value_upper": mean + half_width,
+    }
+    return table.with_columns(
+        pl.when(applies).then(figure).otherwise(name).alias(name)
+        for name, figure in baseline.items()
+    )
+
+
+def _reference_share() -> pl.Expr:
+    """A reference period's share of the rows of those in its series, or null for any other."""
+    informs = pl.col("is_reference") & ESTIMATE.se.is_not_null() & BASELINE.se.is_not_null()
+    rows = pl.when(informs).then(pl.col("n"))
+    return rows / rows.sum()
+
+
 def with_period_spread(table: pl.DataFrame) -> pl.DataFrame:
     """Add the `extra_variance` and `freedom` that `unpaired_tests` reads.
 
     The spread is that of the periods with `is_reference`. Where those are too few, it is at least
     what the steps between all periods show or, in a short series, an assumed spread.
     """
-    informs = pl.col("is_reference") & ESTIMATE.se.is_not_null() & BASELINE.se.is_not_null()
-    rows = pl.when(informs).then(pl.col("n"))
-    table = table.with_columns(share=rows / rows.sum().over("series"))
+    table = table.with_columns(share=_reference_share().over("series"))
 
     # The method of moments. A reference period is a `share` of the pooled reference, so its squared
     # deviation from that has the mean: sampling + (1 - 2 share + sum of share²) * between.

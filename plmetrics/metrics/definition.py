@@ -147,6 +147,8 @@ class Formula:
     # If the true value is 0: the value that samples exceed with a given chance, for given numbers
     # of positives and negatives.
     critical_value: Callable[[float, Any, Any], Any] | None = None
+    # Whether more rows of the same kind give another value, as they do for the top 100 rows.
+    depends_on_size: bool = False
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ _BINS = Parameter(
 def ece(bins: int) -> Formula:
     """Expected calibration error: the mean gap of score and prevalence over equal-width bins."""
     term = RowTerm(f"binned_error:{bins}", _error, bins)
-    return Formula(term.total / (P + N), (term,))
+    # Chance leaves larger gaps in bins of fewer rows.
+    return Formula(term.total / (P + N), (term,), depends_on_size=True)
 
 
 MEAN_SCORE = unlisted("mean_score", "probability", mean("score_sum", lambda row: row.probability))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from plmetrics.errors import InputError
-from plmetrics.metrics.definition import Formula, N, P, Parameter, StepTerm, metric, ratio_of
+from plmetrics.metrics.definition import Formula, N, P, Parameter, Ratio, StepTerm, metric, ratio_of
 from plmetrics.metrics.ranking import FP, NEG, POS, TP
 
 # The discounts of `ndcg` are a table with an entry for each place.
@@ -36,6 +36,11 @@ class Top:
         inside = ((self.weight - _ABOVE) / (POS + NEG)).clip(0, 1)
         return StepTerm(f"positives_in_top:{self.size}:{self.is_percentage}", POS * inside)
 
+    def formula(self, value: pl.Expr, uncertainty: Ratio | None = None) -> Formula:
+        """The formula of a value that is made of the top's positives."""
+        is_fixed = not self.is_percentage
+        return Formula(value, (self.positives,), uncertainty, depends_on_size=is_fixed)
+
 
 def _parse_top(text: str) -> Top | None:
     size = float(text.removesuffix("%"))
@@ -55,23 +60,23 @@ _TOP = Parameter("k", "a number of rows or a share such as 1%", _parse_top, "100
 @metric("ranking", parameter=_TOP)
 def precision_at_top(k: Top) -> Formula:
     """Precision in the top `k` rows, or share such as `"1%"`. A tie at the cut counts pro rata."""
-    return Formula(k.positives.total / k.weight, (k.positives,))
+    return k.formula(k.positives.total / k.weight)
 
 
 @metric("ranking", parameter=_TOP)
 def recall_at_top(k: Top) -> Formula:
     """Recall in the top `k` rows, or share such as `"1%"`. A tie at the cut counts pro rata."""
-    return Formula(k.positives.total / P, (k.positives,))
+    return k.formula(k.positives.total / P)
 
 
 @metric("ranking", bounds=(0, math.inf), parameter=_TOP)
 def lift_at_top(k: Top) -> Formula:
     """Precision in the top `k` rows, or share such as `"1%"`, over the prevalence."""
     prevalence = P / (P + N)
-    depth = Formula(k.weight / (P + N), (k.positives,))
+    depth = k.formula(k.weight / (P + N))
     shares = {f"recall:{k}": recall_at_top(k), f"depth:{k}": depth}
     uncertainty = ratio_of("ranking", **shares)
-    return Formula(precision_at_top(k).value / prevalence, (k.positives,), uncertainty)
+    return k.formula(precision_at_top(k).value / prevalence, uncertainty)
 
 
 def _parse_places(text: str) -> int | None:
@@ -102,4 +107,4 @@ def ndcg(k: int) -> Formula:
     # Each place of a tie holds the tie's share of positives (McSherry and Najork 2008).
     tie_gain = POS / (POS + NEG) * (discount_through(_THROUGH) - discount_through(_ABOVE))
     gain = StepTerm(f"discounted_gain:{k}", tie_gain)
-    return Formula(gain.total / discount_through(P), (gain,))
+    return Formula(gain.total / discount_through(P), (gain,), depends_on_size=True)

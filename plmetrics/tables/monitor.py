@@ -13,7 +13,11 @@ from plmetrics.counts.groups import number_groups
 from plmetrics.errors import InputError
 from plmetrics.inference.settings import Confidence, Method
 from plmetrics.inference.shifts import lasting_shifts
-from plmetrics.inference.spread import with_period_spread, with_room_for_rare_losses
+from plmetrics.inference.spread import (
+    with_baseline_of_like_size,
+    with_period_spread,
+    with_room_for_rare_losses,
+)
 from plmetrics.inference.unpaired import unpaired_tests
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import Missing, Threshold
@@ -138,8 +142,11 @@ def _monitor_segments(rows: SliceRows, rule: VerdictRule) -> pl.DataFrame | None
         pl.col("is_reference").fill_null(value=False), series=pl.Series(series)
     )
 
-    widened = with_period_spread(with_room_for_rare_losses(table, rule))
-    tests = unpaired_tests(widened, rule.confidence, rule.least_difference)
+    # What is shown stays as it was estimated, whatever the tests make of it.
+    table = table.with_columns(reference_value="baseline_value")
+    bounds = {"lower": table["value_lower"], "upper": table["value_upper"]}
+    tested = with_baseline_of_like_size(with_room_for_rare_losses(table, rule), rule)
+    tests = unpaired_tests(with_period_spread(tested), rule.confidence, rule.least_difference)
     # The reference periods are not tested, and so do not count in the adjustment.
     tests = tests.with_columns(p_value=pl.when(~pl.col("is_reference")).then("p_value"))
     shifts = lasting_shifts(table, "inner", rule.confidence.level)
@@ -148,9 +155,7 @@ def _monitor_segments(rows: SliceRows, rule: VerdictRule) -> pl.DataFrame | None
         rule.judge(tests, family="series")
         .join(shifts, "series", "left", maintain_order="left")
         .with_columns(
-            lower="value_lower",
-            upper=table["value_upper"],  # As it was before it was widened.
-            reference_value="baseline_value",
+            **bounds,
             verdict=pl.when(is_labelled_reference).then(pl.lit("reference")).otherwise("verdict"),
         )
     )

@@ -136,6 +136,17 @@ def test_a_period_with_no_large_loss_by_luck_is_not_better():
     assert monitor(df, metrics="log_loss")["verdict"][-1] == "inconclusive"
 
 
+@pytest.mark.parametrize("metric", ["precision_at_top:200", "recall_at_top:200", "ndcg:200"])
+def test_a_collapse_shows_in_a_metric_that_depends_on_the_number_of_rows(metric):
+    rng, day = np.random.default_rng(0), np.repeat(np.arange(10), 3000)
+    y = rng.random(len(day)) < 0.05
+    df = pl.DataFrame({"day": day, "y": y, "a": rng.normal(size=len(day)) + 1.8 * y * (day < 9)})
+    table = monitor(df, every=None, reference=pl.col("day") < 7, metrics=metric)
+    assert table["verdict"][7:].to_list() == ["inconclusive", "inconclusive", "worse"]
+    pooled = plm.evaluate(df.filter(pl.col("day") < 7), "y", "a", metrics=metric)
+    assert table["reference_value"][0] == pytest.approx(pooled[metric].item())
+
+
 def test_a_period_whose_scores_are_all_the_same_is_worse():
     df = daily(12, 1000).with_columns(a=pl.when(pl.col("id") < 11_000).then("a").otherwise(0.0))
     last = monitor(df).row(-1, named=True)
