@@ -7,7 +7,7 @@ import polars as pl
 
 from plmetrics.errors import InputError, listing
 from plmetrics.inference import student
-from plmetrics.inference.unpaired import unpaired_tests
+from plmetrics.inference.unpaired import unpaired_tests, with_room_for_rare_events
 from plmetrics.inference.verdicts import VerdictRule
 from plmetrics.inputs.values import as_value_of
 from plmetrics.tables.averages import Averager
@@ -53,6 +53,7 @@ def unpaired_tester(
 
         for table in tables_of_slices(rows, estimator.table, len(rule.metrics), len(values)):
             table = table.with_columns(baseline=shown, extra_variance=0.0, freedom=student.NORMAL)
+            table = with_room_for_rare_events(table, rule)
             yield unpaired_tests(table, rule.confidence, rule.least_difference)
 
     return tests, dtype

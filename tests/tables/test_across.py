@@ -42,15 +42,29 @@ def test_wald_is_delongs_test_for_independent_samples():
     assert row["lower"] == pytest.approx(row["difference"] - stats.norm.ppf(0.975) * se)
 
 
-@pytest.mark.parametrize(("caught", "verdict"), [(0, "worse"), (7, "inconclusive")])
-def test_a_rate_has_newcombes_interval(caught, verdict):
-    df = pl.DataFrame(
-        {"y": 1, "a": [1] * (20 + caught) + [0] * (8 - caught), "g": [0] * 20 + [1] * 8}
-    )
+@pytest.mark.parametrize(("caught", "verdict"), [(100, "worse"), (300, "inconclusive")])
+def test_a_rate_on_many_events_has_newcombes_interval(caught, verdict):
+    scores = [1] * 700 + [0] * 300 + [1] * caught + [0] * (400 - caught)
+    df = pl.DataFrame({"y": 1, "a": scores, "g": [0] * 1000 + [1] * 400})
     row = across(df, metrics="recall").row(0, named=True)
-    bounds = confint_proportions_2indep(caught, 8, 20, 20, method="newcomb")
-    assert (row["lower"], row["upper"]) == pytest.approx(bounds)
+    bounds = confint_proportions_2indep(caught, 400, 700, 1000, method="newcomb")
+    assert (row["lower"], row["upper"]) == pytest.approx(bounds, abs=5e-4)
     assert row["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("small", "large"), [(3, 300), (10, 10), (10, 300), (30, 100)])
+def test_equal_rates_are_seldom_told_apart_however_rare_the_events(small, large):
+    outcomes = pl.DataFrame({"i": range(small + 1)}).join(
+        pl.DataFrame({"j": range(large + 1)}), how="cross"
+    )
+    i, j = pl.col("i"), pl.col("j")
+    cells = [(0, 1, j), (0, 0, large - j), (1, 1, i), (1, 0, small - i)]
+    rows = pl.concat(outcomes.with_columns(y=1, g=g, a=a, k=k) for g, a, k in cells)
+    options = {"weight": "k", "weight_kind": "frequency", "adjust": None}
+    told = across(rows, by=["i", "j"], metrics="recall", **options).remove(verdict="inconclusive")
+    rates = np.linspace(0.002, 0.998, 200)[:, None]
+    chances = stats.binom.pmf(told["i"], small, rates) * stats.binom.pmf(told["j"], large, rates)
+    assert 0.02 < chances.sum(axis=1).max() < 0.065
 
 
 def test_an_expression_picks_the_baseline_rows_and_null_is_not_among_them():
