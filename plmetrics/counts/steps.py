@@ -108,20 +108,23 @@ def _all_ties(order: Order) -> _Ties:
 
 def _ties_with_positives(order: Order) -> _Ties:
     """Negatives come first in a tie, so one that has a positive ends with a positive."""
-    ends = _places_after(order.label)
-    if not order.tied.any():
-        return _Ties(ends, np.zeros(len(ends), np.int8), np.ones(len(ends), np.int8))
-    last_positives = np.flatnonzero(~take(order.tied, ends - 1))
-    ends, pos = ends[last_positives], _differences(last_positives + 1)
-    first_positives = ends - pos
-    # Before row 0 comes the last row, which is never tied.
-    mixed = np.flatnonzero(order.tied.take(first_positives - 1))
-    neg = np.zeros(len(ends), np.int32)
-    if len(mixed):
-        opens_tie = order.tied.copy()
-        opens_tie[1:] &= ~order.tied[:-1]
-        tie_starts, first_positives = np.flatnonzero(opens_tie), first_positives[mixed]
-        neg[mixed] = first_positives - tie_starts[np.searchsorted(tie_starts, first_positives) - 1]
+    label, tied = order.label, order.tied
+    ends = _places_after(label > tied)
+    neg, pos = np.zeros(len(ends), np.int32), np.ones(len(ends), np.int32)
+    if not tied.any():
+        return _Ties(ends, neg, pos)
+    # Only the steps of several rows need more work, and those are often few.
+    changes = _places_after(tied[1:] != tied[:-1])
+    if tied[0]:
+        changes = np.append(np.int32(0), changes)
+    first_rows, last_rows = changes[::2], changes[1::2]
+    has_positive = label.take(last_rows)
+    first_rows, run_ends = first_rows[has_positive], last_rows[has_positive] + 1
+    # Each positive that is tied with the next row lies in one of these runs.
+    more_positives = _differences(np.searchsorted(_places_after(label & tied), run_ends))
+    steps = np.searchsorted(ends, run_ends)
+    pos[steps] += more_positives
+    neg[steps] = run_ends - first_rows - 1 - more_positives
     return _Ties(ends, neg, pos)
 
 

@@ -42,7 +42,9 @@ class _StepSums:
         """Take in a chunk's sums, which leave out the groups that it has no rows of."""
         steps = slice(None) if seen_groups.all() else np.repeat(seen_groups, self.markers.sizes)
         for name, sums in slots.items():
-            self.slots.setdefault(name, np.zeros(len(self.markers.scores)))[steps] += sums
+            if name not in self.slots:
+                self.slots[name] = np.zeros(len(self.markers.scores))
+            self.slots[name][steps] += sums
 
 
 @dataclass(frozen=True)
@@ -192,20 +194,23 @@ def _count_steps(
             "The rows were not the same when they were read a second time. Give data that stays "
             "the same, with no random expression in it."
         )
-    is_closing = np.zeros(len(table), np.bool_)
-    is_closing[table.starts + table.sizes - 1] = True
+    closing = table.starts + table.sizes - 1
+    is_marked = np.ones(len(table), np.bool_)
+    is_marked[closing] = False
 
     slots, closing_gaps = {}, {}
     for name, column in table.columns.items():
         if name.startswith("gap"):
-            closing_gaps[name] = column[is_closing]
-        values = column[~is_closing]
+            closing_gaps[name] = column[closing]
+        if not column.any():
+            continue
+        values = column[is_marked]
         if name == "pos" and not block.weights:
             values -= 1  # The marker itself.
-        if values.any():
+        if table.integral and len(values):
             # Whole numbers go back to the driver in as few bytes as hold them.
-            narrowest = np.min_scalar_type(int(values.max())) if table.integral else np.float64
-            slots[name] = values.astype(narrowest, copy=False)
+            values = values.astype(np.min_scalar_type(int(values.max())))
+        slots[name] = values
     return group.is_not_null().to_numpy(), slots, closing_gaps
 
 

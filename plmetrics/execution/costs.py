@@ -18,7 +18,7 @@ RANKED_ROW = 80
 # What each weight column adds to that, in sums for each step and in copies that are in rank order.
 RANKED_WEIGHT = 40
 # Counting a row into steps that are known, and few: its group number and sort key, and two flags.
-COUNTED_ROW = 24
+COUNTED_ROW = 16
 COUNTED_WEIGHT = 24
 # A step of the two-pass count: its score and group, its sums, and a task's counts on their way.
 STEP = 40
