@@ -7,7 +7,7 @@ no first.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -24,11 +24,14 @@ from plmetrics.execution import costs
 from plmetrics.execution.arrays import Array, Bools, Floats, Ints
 from plmetrics.execution.chunks import Chunks, Loader, compact
 from plmetrics.execution.queries import Totals
+from plmetrics.execution.runner import Runner
 from plmetrics.inputs.values import Weighting
 from plmetrics.metrics.definition import Metric, RowTerm
 
 # The share of a job's memory that the steps may take. The chunks have the rest.
 _SHARE_FOR_STEPS = 0.5
+# A task should have at least so many rows for each marker.
+_ROWS_PER_MARKER = 2
 
 
 @dataclass
@@ -102,23 +105,18 @@ def count_in_passes(
 ) -> list[Counted] | None:
     """Count what some metrics need for each grouping, unless the steps or groups are too many."""
     runner, weights = rows.runner, len(weighting.columns)
-    # On a cluster each worker holds all the steps, and on one machine the tasks share them.
-    sharing = runner.threads if runner.client is None else 1
-    step_bytes = costs.STEP + costs.STEP_WEIGHT * weights
     most_groups //= len(groupings)
 
     markers: list[list[Markers]] | None = [[] for _ in groupings]
     if any(metric.kind == "ranking" for metric in metrics):
-        most_steps = int(_SHARE_FOR_STEPS * runner.room * sharing) // step_bytes
+        most_steps = int(
+            _SHARE_FOR_STEPS * runner.room * _tasks_per_process(runner)
+        ) // costs.step_bytes(weights)
         markers = find_markers(positives, groupings, most_steps)
     if markers is None or any(one.keys.height > most_groups for some in markers for one in some):
         return None
 
-    # Each task sorts all markers again, so it takes as many chunks at once as there is room for.
-    steps = sum(len(one.scores) for some in markers for one in some)
-    room = runner.room - steps * step_bytes // sharing
-    row_bytes = costs.counted_row_bytes(runner.row_bytes, weights)
-    at_once = max(room // (row_bytes * runner.rows), 1) if steps else 1
+    tasks = _tasks(rows, [len(one.scores) for some in markers for one in some], weights)
     count = partial(
         _count_chunk, groupings=groupings, weighting=weighting, terms=additive_terms(metrics)
     )
@@ -126,7 +124,7 @@ def count_in_passes(
     totals = [Totals(keys, max(most_groups, 1)) for keys in groupings]
     step_sums = [[_StepSums(one) for one in some] for some in markers]
     any_rows = False
-    for counts in filter(None, runner.map_with(markers, count, rows.coalesced(at_once).loaders)):
+    for counts in filter(None, tasks.runner.map_with(markers, count, tasks.loaders)):
         any_rows = True
         for found, total, models in zip(counts, totals, step_sums, strict=True):
             if not total.add(found.sums):
@@ -139,6 +137,25 @@ def count_in_passes(
         Counted(total.sums(), keys, models, weighting)
         for total, keys, models in zip(totals, groupings, step_sums, strict=True)
     ]
+
+
+def _tasks_per_process(runner: Runner) -> int:
+    """The tasks that share one copy of the steps. On a cluster each worker has its own."""
+    return runner.threads if runner.client is None else 1
+
+
+def _tasks(rows: Chunks, markers: list[int], weights: int) -> Chunks:
+    """Each task sorts all markers again, so it takes as many chunks as there is room for."""
+    if not markers:
+        return rows
+    runner, sharing = rows.runner, _tasks_per_process(rows.runner)
+    room = runner.room * sharing - sum(markers) * costs.step_bytes(weights)
+    fitting = room // costs.counted_row_bytes(runner.row_bytes, weights)
+    # Fewer tasks at a time can each be larger, and still use every core on their arrays.
+    at_once = min(max(fitting // (_ROWS_PER_MARKER * max(markers) + 1), 1), sharing)
+    if runner.client is None:
+        rows = replace(rows, runner=replace(runner, threads=at_once))
+    return rows.coalesced(max(fitting // at_once // runner.rows, 1))
 
 
 def _count_chunk(

@@ -62,6 +62,11 @@ def counted_row_bytes(ranked_row_bytes: int, weights: int) -> int:
     return COUNTED_ROW + COUNTED_WEIGHT * weights + columns
 
 
+def step_bytes(weights: int) -> int:
+    """What a step of the two-pass count takes."""
+    return STEP + STEP_WEIGHT * weights
+
+
 def group_bytes(cells: int) -> int:
     """What a group takes whose result has so many cells."""
     return GROUP + RESULT_CELL * cells
