@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from plmetrics.errors import InputError, listing
 from plmetrics.reporting.request import Request
 from plmetrics.tables.layout import as_exprs
 from plmetrics.tables.monitor import monitor
+from plmetrics.tables.periods import is_numbered, starts_with_year
 
 # With fewer periods there is no trend to see, and with more the key is a moment and no period.
 _FEWEST_PERIODS, _MOST_PERIODS = 4, 5000
@@ -21,8 +21,6 @@ _PERIOD_NAME = re.compile(
 )
 # Such a date says how old someone is, and not when a row was scored.
 _BIRTH_NAME = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
-# Such as "2025-03-01", "2025-3", "2025-W09" or "2025Q1".
-_YEAR_FIRST = r"^(19|20)\d\d([-/]\d\d?|-?W\d\d?|[- ]?Q\d)([-/]\d\d?([ T].*)?)?$"
 
 
 def trend_of(
@@ -48,19 +46,14 @@ def trend_of(
 
 
 def _monitored(request: Request, time: pl.Expr, **keywords: Any) -> pl.DataFrame:
-    """The table of `monitor`, which is made again if text has put its periods out of order."""
+    """The table of `monitor`. Text periods become an Enum, so that sorting keeps their order."""
     table = request.run(monitor, time=time, by=request.model_keys, **keywords)
     if not isinstance(table["period"].dtype, pl.String | pl.Categorical):
         return table
     periods = table["period"].unique(maintain_order=True).cast(pl.String)
-    if (ordered := _in_time_order(periods)) is None:
-        raise InputError(
-            f"`time` is text whose order is not known, such as {listing(periods.head(3))}. "
-            "Give dates, numbers, text that starts with the year, or an Enum."
-        )
-    if ordered == periods.to_list():
+    if periods.is_sorted():
         return table
-    return _monitored(request, time.cast(pl.String).cast(pl.Enum(ordered)), **keywords)
+    return table.with_columns(pl.col("period", "changed_at").cast(pl.String).cast(pl.Enum(periods)))
 
 
 def is_time(key: pl.Series) -> bool:
@@ -74,20 +67,4 @@ def is_time(key: pl.Series) -> bool:
     if not isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum):
         return values.dtype.is_numeric() and is_named_as_period
     texts = values.cast(pl.String)
-    return _starts_with_year(texts) or (is_named_as_period and _is_numbered(texts))
-
-
-def _in_time_order(texts: pl.Series) -> list[str] | None:
-    """Sort periods by their numbers, so that "week 9" is before "week 10", if those tell."""
-    if len(texts) > 1 and not (_starts_with_year(texts) or _is_numbered(texts)):
-        return None
-    return sorted(texts, key=lambda text: [int(number) for number in re.findall(r"\d+", text)])
-
-
-def _starts_with_year(texts: pl.Series) -> bool:
-    return texts.str.contains(_YEAR_FIRST).all()
-
-
-def _is_numbered(texts: pl.Series) -> bool:
-    """Whether some texts are the same but for one number."""
-    return texts.str.replace(r"\d+", "#").n_unique() == 1
+    return starts_with_year(texts) or (is_named_as_period and is_numbered(texts))

@@ -28,7 +28,7 @@ from plmetrics.tables.drift import stability_indices
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns
 from plmetrics.tables.options import Models, Options, Slices, WeightKind
-from plmetrics.tables.periods import Periods
+from plmetrics.tables.periods import Periods, time_order
 from plmetrics.tables.reference_estimates import ReferenceEstimator
 from plmetrics.tables.reference_rows import (
     REFERENCE,
@@ -115,13 +115,20 @@ def monitor(
         starts = distinct_values(rows.chunks, "inner")
         if starts.is_empty():
             return
+        is_text = isinstance(periods.dtype, pl.String | pl.Categorical)
+        if is_text:
+            ordered = pl.col("inner").cast(pl.String).cast(time_order(starts))
+            rows = rows.replaced(rows.chunks.map(lambda chunk: chunk.with_columns(ordered)))
+            starts = starts.to_frame("inner").select(ordered).to_series().sort()
         if reference is None:
             rows = with_reference(rows, periods.is_in_first_quarter(starts))
         else:
             rows = with_reference(rows, REFERENCE)
             require_reference(rows, "reference")
         make = partial(_monitor_segments, rule=rule)
-        yield from tables_of_slices(rows, make, len(rule.metrics), len(starts))
+        as_given = pl.col("inner", "changed_at").cast(pl.String).cast(periods.dtype)
+        for table in tables_of_slices(rows, make, len(rule.metrics), len(starts)):
+            yield table.with_columns(as_given) if is_text else table
 
     columns = {"metric": pl.String(), "n": pl.Int64(), "positives": pl.Int64(), **size_columns(job)}
     columns |= dict.fromkeys(("value", "lower", "upper", "reference_value"), pl.Float64())

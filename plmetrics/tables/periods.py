@@ -1,17 +1,20 @@
 """Dividing time into the periods that `monitor` follows."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 import polars as pl
 
-from plmetrics.errors import InputError
+from plmetrics.errors import InputError, listing
 from plmetrics.execution import queries
 from plmetrics.inputs.values import Missing, is_missing
 
 _TIME = pl.col("inner")
 # A moment at which no period starts, to try `every` on.
 _PROBE = datetime(2001, 2, 3, 23, 59, 59, 999_999)
+# Such as "2025-03-01", "2025-3", "2025-W09" or "2025Q1".
+_YEAR_FIRST = r"^(19|20)\d\d([-/]\d\d?|-?W\d\d?|[- ]?Q\d)([-/]\d\d?([ T].*)?)?$"
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,27 @@ class Periods:
             return _TIME.is_in(quarter.implode())
         last = quarter.tail(1)
         return pl.lit(last).first() >= _TIME
+
+
+def time_order(periods: pl.Series) -> pl.Enum:
+    """Order periods that are text by their numbers, so that "week 9" is before "week 10"."""
+    texts = periods.cast(pl.String)
+    if len(texts) > 1 and not (starts_with_year(texts) or is_numbered(texts)):
+        raise InputError(
+            f"`time` is text whose order is not known, such as {listing(texts.head(3))}. "
+            "Give dates, numbers, text that starts with the year, or an Enum."
+        )
+    return pl.Enum(sorted(texts, key=lambda text: [int(x) for x in re.findall(r"\d+", text)]))
+
+
+def starts_with_year(texts: pl.Series) -> bool:
+    """Whether some texts are dates or periods with the year first."""
+    return texts.str.contains(_YEAR_FIRST).all()
+
+
+def is_numbered(texts: pl.Series) -> bool:
+    """Whether some texts are the same but for one number."""
+    return texts.str.replace(r"\d+", "#").n_unique() == 1
 
 
 def _start_of_probe(every: object) -> datetime | None:

@@ -86,12 +86,13 @@ class ReferenceEstimator:
 
     def _correlations(self, block: Block) -> Iterator[pl.DataFrame]:
         """How each estimate varies with that of the reference, through shared clusters."""
+        dtype, *_ = block.rows.compute(lambda rows: rows.schema["inner"])
         for usable, metrics in self._usable_rows(block):
             work = partial(estimate_linked, metrics=metrics, confidence=self.confidence)
             plan = replace(plan_for(work, metrics, self.confidence), measures=())
             pooled = work(usable.map(_only_reference))
             compared = within(usable.map(self._only_compared), ["inner"], plan)
-            frames = _as_one_table(pooled, compared, self.averager.job.layout.dtypes["inner"])
+            frames = _as_one_table(pooled, compared, dtype)
             linked = Linked.collect(frames, ["group", "inner", "pooled"], block.rows.runner)
 
             # The pooled reference of each group stands first, so its row number is the group's.

@@ -109,6 +109,28 @@ def test_any_ordered_key_is_a_time():
     assert (table["verdict"] == "reference").to_list() == [True, False, False, False]
 
 
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+@pytest.mark.parametrize("options", [{}, {"by": "sex"}, {"cluster": pl.col("id") % 70}])
+def test_text_periods_are_in_the_order_of_their_numbers(dtype, options):
+    df = scored(1200).with_columns(day=pl.col("id") // 100 + 1)
+    df = df.with_columns(a=pl.when(pl.col("day") < 9).then("a").otherwise(-pl.col("a")))
+
+    def as_text(name):
+        return pl.format("week {}", name).cast(dtype).alias(name)
+
+    expected = monitor(df, every=None, **options)
+    expected = expected.with_columns(as_text("period"), as_text("changed_at"))
+    assert_same(monitor(df.with_columns(as_text("day")), every=None, **options), expected)
+    with small_parts(500):
+        lazy = df.lazy().with_columns(as_text("day"))
+        assert_same(monitor(lazy, every=None, **options), expected, 1e-9)
+
+
+def test_text_periods_of_unknown_order_are_refused():
+    with pytest.raises(plm.InputError, match="order is not known"):
+        monitor(scored(), time="sex", every=None)
+
+
 def test_a_struct_is_ordered_by_its_fields():
     year_and_month = pl.struct(year=pl.col("id") // 600, month=pl.col("id") // 100 % 6)
     table = monitor(daily(), time=year_and_month, every=None)
