@@ -98,6 +98,7 @@ def agree(ours, other, tolerance):
     """Compare wherever both give a value; peers fill undefined ones in their own ways."""
     if ours is None or other is None:
         return True
+    ours, other = np.asarray(ours), np.asarray(other)
     if ours.shape != other.shape:
         return False
     both = np.isfinite(ours + other) & np.isfinite(ours).all(axis=-1, keepdims=True)
