@@ -15,12 +15,16 @@ import polars as pl
 
 from plmetrics.errors import InputError
 from plmetrics.inputs.values import column
+from plmetrics.sources.text.readings import date_readings
 
 Dtypes = Mapping[str, pl.DataType]
 
 QUOTED = r"""'[^']*'|"[^"]*\""""
 _MOMENT = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d)?)?"
 _LITERAL = re.compile(rf"(?:\b(?:date|timestamp)\s+)?'({_MOMENT})'", re.IGNORECASE)
+_CAST_LITERAL = re.compile(
+    r"(?i)\bcast\s*\(\s*('\d{4}-\d\d-\d\d')\s+as\s+date\s*\)|('\d{4}-\d\d-\d\d')\s*::\s*date\b"
+)
 # Casts and the like that make a date or a time with no zone.
 _UNZONED = re.compile(
     r"(?i)(\bas\s+|::\s*)(date|timestamp|datetime|time)\b|\bcurrent_date\b|\bdate\s*\("
@@ -70,8 +74,25 @@ def expression_on(text: str, dtypes: Dtypes, now: datetime) -> pl.Expr:
     """Parse SQL for columns of known dtypes."""
     if all(dtype.is_temporal() for dtype in dtypes.values()) and _DATE_AS_NUMBER.search(text):
         raise InputError(f"{text!r} compares dates with a number. Write a date as '2025-01-31'.")
+    text = _CAST_LITERAL.sub(r"DATE \1\2", text)
     if (comparison := _compared_with_literals(text, dtypes)) is not None:
         return comparison
+    result = _computed_on_clocks(text, dtypes, now)
+    for name, dtype in dtypes.items():
+        if dtype == pl.String and _is_compared_with_date(text, name):
+            result = pl.when(_is_checked_text(name).is_not_null()).then(result)
+    return result
+
+
+def _is_compared_with_date(text: str, name: str) -> bool:
+    """Whether SQL compares a column, as it is, with a fixed date."""
+    shape, quoted = _LITERAL.sub("?", text), rf'(?<!\w)"?{re.escape(name)}"?(?!\w)'
+    test = r"\s*(?:[<>=!]+|(?i:(?:not\s+)?(?:between|in\s*\()))\s*"
+    return bool(re.search(rf"{quoted}{test}\?|\?{test}{quoted}", shape))
+
+
+def _computed_on_clocks(text: str, dtypes: Dtypes, now: datetime) -> pl.Expr:
+    """Any SQL, with typed dates and with each zoned column read on its own clock."""
     is_zoned = any(map(_zone_of, dtypes.values()))
     text = _with_date_casts(text, dtypes)
     if is_zoned:
@@ -111,7 +132,7 @@ def _with_typed_literals(text: str, dtypes: Dtypes) -> str:
     typed = _LITERAL.sub(_typed_literal, text)
     if any(dtype.is_temporal() for dtype in dtypes.values()) and computes(typed):
         return typed
-    return text if computes(text) else typed
+    return next(filter(computes, [text, typed, _LITERAL.sub(r"'\1'", text)]), typed)
 
 
 def _compared_with_literals(text: str, dtypes: Dtypes) -> pl.Expr | None:
@@ -141,21 +162,30 @@ def _compared_with_literals(text: str, dtypes: Dtypes) -> pl.Expr | None:
 
 
 def _if_in_iso_order(comparison: pl.Expr, name: str) -> pl.Expr:
-    """Refuse text such as `29/03/2025`, which does not sort as its dates do."""
+    """A comparison of text with dates, which checks the text as it goes."""
+    # Row groups can still be skipped, but not those whose text does not start with a year.
+    lacks_a_year = ~column(name).is_between(pl.lit("1900"), pl.lit("2100"))
+    # Unlike a second condition, the equality makes Polars check the rows that fail the first.
+    return (comparison | lacks_a_year) & (comparison == _is_checked_text(name))
+
+
+def _is_checked_text(name: str) -> pl.Expr:
+    """Whether a row has text. Refuses any like `29/03/2025`, which does not sort as dates do."""
 
     def checked(texts: pl.Series) -> pl.Series:
         if len(spelt := texts.filter(texts.str.contains(_OTHER_SPELLING))):
+            fitting = (
+                reading.date_format
+                for reading in date_readings(spelt[0])
+                if spelt.to_frame().select(reading.holds(pl.first()).all()).item()
+            )
             raise InputError(
                 f"The column {name!r} has dates as text, such as {spelt[0]!r}. Give their format "
-                f"in the SQL: DATE({name}, '%d/%m/%Y')."
+                f"in the SQL, such as DATE({name}, '{next(fitting, '%d/%m/%Y')}')."
             )
         return texts.is_not_null()
 
-    # Row groups can still be skipped, but not those whose text does not start with a year.
-    lacks_a_year = ~column(name).is_between(pl.lit("1900"), pl.lit("2100"))
-    is_checked = column(name).map_batches(checked, pl.Boolean, is_elementwise=True)
-    # Unlike a second condition, the equality makes Polars check the rows that fail the first.
-    return (comparison | lacks_a_year) & (comparison == is_checked)
+    return column(name).map_batches(checked, pl.Boolean, is_elementwise=True)
 
 
 def _moment(text: str) -> datetime:

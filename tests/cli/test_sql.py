@@ -41,6 +41,9 @@ TIMES = pl.DataFrame({"naive": CLOCK}).with_columns(
         ("day in ('2025-03-29', DATE '2025-01-01')", [0]),
         ("day not in ('2025-03-29')", [1, 2]),
         ("day >= '2025-03-29 12:00'", [1, 2]),
+        ("text >= CAST('2025-03-30' AS DATE)", [1, 2]),
+        ("not text < '2025-03-30'::date", [1, 2]),
+        ("berlin >= cast('2025-03-30' as date)", [1, 2]),
         ("case when day = '2025-03-30' and row = 1 then true else false end", [1]),
     ],
 )
@@ -155,3 +158,19 @@ def test_text_that_does_not_sort_as_its_dates_needs_its_format(run, spelling, si
     assert (refused.code, "DATE(text, " in refused.err) == (2, True)
     table = run(f"""{line} "DATE(text, '{spelling}') {sign} '2025-03-30'" """).table
     assert table["n"].item() == (1 if sign == "<" else 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "NOT (day < '2025-04-01')",
+        "'2025-04-01' <= day",
+        "day NOT BETWEEN '2025-01-01' AND '2025-03-31'",
+        "CASE WHEN day >= '2025-04-01' THEN true ELSE false END",
+    ],
+)
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d"])
+def test_text_dates_are_refused_in_any_comparison_with_their_format(text, spelling):
+    days = pl.DataFrame({"day": [date(2025, 3, 29), date(2025, 4, 2)]})
+    with pytest.raises(plm.InputError, match=spelling):
+        days.select(pl.col("day").dt.to_string(spelling)).filter(sql.condition("--filter", text))
