@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
@@ -50,7 +51,9 @@ def printable(text: str) -> str:
 def naming_columns(names: Iterable[str]) -> list[str]:
     """The columns that tell the rows of a result apart."""
     names = list(names)
-    keys = names[: names.index("model") + 1] if "model" in names else []
+    if "model" not in names:  # The user has chosen the columns, and their order stays.
+        return list(takewhile(_NAMING.__contains__, names))
+    keys = names[: names.index("model") + 1]
     return keys + [name for name in names[len(keys) :] if name in _NAMING]
 
 

@@ -128,6 +128,8 @@ def monitor(
         make = partial(_monitor_segments, rule=rule)
         as_given = pl.col("inner", "changed_at").cast(pl.String).cast(periods.dtype)
         for table in tables_of_slices(rows, make, len(rule.metrics), len(starts)):
+            if label is None:
+                table = table.with_columns(positives=None)
             yield table.with_columns(as_given) if is_text else table
 
     columns = {"metric": pl.String(), "n": pl.Int64(), "positives": pl.Int64(), **size_columns(job)}

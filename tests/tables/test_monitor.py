@@ -222,6 +222,7 @@ def test_with_no_label_there_is_drift_and_a_selection_rate():
     assert areas.select("value", "verdict", "changed_at").unique().rows() == [(None, None, None)]
     assert areas["psi"].equals(monitor(df)["psi"])
     assert rates["value"].equals(monitor(df, metrics="selection_rate")["value"])
+    assert rates["positives"].is_null().all()
 
 
 def stability_index(reference, scores):
