@@ -101,9 +101,9 @@ STEADY = {
     "10 positives a day": (Case(10), 1000),
     "100 positives, no wobble": (replace(SMALL, wobble=0), 1000),
     "100 positives, wobble 0.03": (replace(SMALL, wobble=0.03), 1000),
-    "1,000 positives, 12 days": (Case(1000, 0.02, days=12), 500),
-    "1,000 positives, 7 days": (Case(1000, 0.02, days=7), 500),
-    "500 positives, a wobble that lingers": (Case(500, 0.02, persistence=0.5), 300),
+    "1,000 positives, 12 days, wobble 0.02": (Case(1000, 0.02, days=12), 500),
+    "1,000 positives, 7 days, wobble 0.02": (Case(1000, 0.02, days=7), 500),
+    "500 positives, a wobble of 0.02 that lingers": (Case(500, 0.02, persistence=0.5), 300),
 }
 DROPS = {
     "100 positives a day": (replace(SMALL, drop=2), 1000),

@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|console)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.M | re.S)
 
 
 def run_console(block):
@@ -33,13 +33,16 @@ def run_console(block):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
     names = {}
-    for language, block in BLOCK.findall(page.read_text()):
+    for language, block, shown in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(compile(block, page.name, "exec"), names)
+            printed = capsys.readouterr().out
+            assert printed == shown or not shown
         else:
             run_console(block)
 
