@@ -60,6 +60,18 @@ def number_groups(keys: pl.DataFrame) -> tuple[Ints, pl.DataFrame]:
     return numbers, table
 
 
+def merge_numberings(parts: Sequence[tuple[Ints, pl.DataFrame]]) -> tuple[Ints, pl.DataFrame]:
+    """What `number_groups` would give for some frames end to end, from what it gave for each."""
+    new_numbers, table = number_groups(pl.concat(keys for _, keys in parts))
+    new_numbers = new_numbers.astype(np.min_scalar_type(table.height))
+    by_part = np.split(new_numbers, np.cumsum([keys.height for _, keys in parts])[:-1])
+    renumbered = [
+        numbers if len(new) == table.height else take(new, numbers)
+        for (numbers, _), new in zip(parts, by_part, strict=True)
+    ]
+    return np.concatenate(renumbered, dtype=new_numbers.dtype, casting="unsafe"), table
+
+
 def numbers_in(keys: pl.DataFrame, table: pl.DataFrame) -> Ints:
     """Give each row's group number in a table that has all of their keys."""
     numbers, present = number_groups(keys)

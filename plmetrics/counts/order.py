@@ -5,16 +5,19 @@ A row's sort key, from its highest bits to its lowest:
     | group | depth: how far the score lies below the highest | label | row index |
 
 Where all bits of the depth do not fit, the key holds the leading ones, and the few rows that those
-fail to tell apart are ranked again on the rest. The order is therefore exact for any score.
+fail to tell apart are ranked again. The order is therefore exact for any score. The row index is
+there only if it is asked for or many rows tie, since it takes the place of depth.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from plmetrics.execution import queries
 from plmetrics.execution.arrays import (
+    SPAN,
     Array,
     Bools,
     Ints,
@@ -26,6 +29,9 @@ from plmetrics.execution.arrays import (
 )
 from plmetrics.execution.sorting import sort_keys
 from plmetrics.execution.sums import run_lengths, run_numbers
+
+# Scores that show no repeat in a sample of this size have few ties.
+_SAMPLE = SPAN // 2
 
 
 @dataclass(frozen=True)
@@ -58,16 +64,25 @@ class _KeyLayout:
     @classmethod
     def of(cls, depths: _Depths, groups: int, *, keep_row_index: bool) -> "_KeyLayout":
         room = 64 - (groups - 1).bit_length() - 1
-        # Ranking some rows again needs their row index too.
-        needs_row_index = keep_row_index or depths.bits > room
+        # Rows that are ranked again are found by their index, unless they are few.
+        needs_row_index = keep_row_index or (depths.bits > room and _has_many_ties(depths.values))
         row_bits = len(depths.values).bit_length() if needs_row_index else 0
-        # One bit is left clear where that costs little, since such keys sort faster.
-        room -= row_bits + 1 if needs_row_index else 0
+        if needs_row_index or depths.bits > room:
+            # One bit is left clear where that costs little, since such keys sort faster.
+            room -= row_bits + 1
         return cls(min(depths.bits, room), max(depths.bits - room, 0), row_bits)
 
     @property
     def group_shift(self) -> int:
         return self.depth_bits + 1 + self.row_bits
+
+
+def _has_many_ties(scores: pl.Series) -> bool:
+    """Whether a sample has repeats. Few rows count as tied, since their index takes few bits."""
+    if len(scores) < 4 * _SAMPLE:
+        return True
+    sample = np.sort(scores.gather_every(len(scores) // _SAMPLE).to_numpy())
+    return bool((sample[1:] == sample[:-1]).any())
 
 
 def order_rows(
@@ -118,24 +133,39 @@ def _order(
 ) -> Order:
     layout = _KeyLayout.of(depths, groups, keep_row_index=keep_row_index)
     group = group if groups > 1 else None
-    keys = sort_keys(_packed(depths, label, group, layout), group)
+    keys = sort_keys(_packed(depths, label, group, layout, np.empty(len(label), np.uint64)), group)
     group_ends = np.full(groups, len(keys))
     first_keys = np.arange(1, groups, dtype=np.uint64) << layout.group_shift
     group_ends[:-1] = np.searchsorted(keys, first_keys)
-    label, tied, row_index = _unpacked(keys, layout.row_bits)
-    if layout.dropped_bits:
-        _settle_ties(label, tied, row_index, depths, layout.dropped_bits)
-    return Order(label, tied, group_ends, row_index if keep_row_index else None)
+    ranked_label, tied, row_index = _unpacked(keys, layout.row_bits)
+    ranked = Order(ranked_label, tied, group_ends, row_index)
+    if layout.dropped_bits and tied.any():
+        in_run = tied.copy()
+        in_run[1:] |= tied[:-1]
+        places = np.flatnonzero(in_run)
+        if row_index is not None:
+            rows = row_index[places]
+        else:
+            rows = _rows_of_keys(keys[places], _packed(depths, label, group, layout, out=keys))
+        _settle_ties(ranked, places, rows, depths, layout.dropped_bits)
+    return ranked if keep_row_index else replace(ranked, row_index=None)
 
 
-def _packed(depths: _Depths, label: Bools, group: Ints | None, layout: _KeyLayout) -> Keys:
-    keys = np.empty(len(label), np.uint64)
+def _rows_of_keys(wanted: Keys, unsorted: Keys) -> Ints:
+    """The rows that have some ascending keys, in that order. `wanted` has a key for each."""
+    rows = pl.LazyFrame({"key": unsorted}).with_row_index()
+    found = rows.filter(pl.col("key").is_in(pl.Series(wanted).implode())).sort("key")
+    return queries.collect(found, len(unsorted))["index"].to_numpy()
 
+
+def _packed(
+    depths: _Depths, label: Bools, group: Ints | None, layout: _KeyLayout, out: Keys
+) -> Keys:
     def pack(span: slice, values: Array) -> None:
         depth = depths.of(values)
         if layout.dropped_bits:
             depth >>= layout.dropped_bits
-        key = np.left_shift(depth, layout.row_bits + 1, out=keys[span])
+        key = np.left_shift(depth, layout.row_bits + 1, out=out[span])
         if layout.row_bits:
             # The label and the row index fit 32 bits, which take half as long.
             low_bits = np.left_shift(label[span], layout.row_bits, dtype=np.uint32)
@@ -148,10 +178,10 @@ def _packed(depths: _Depths, label: Bools, group: Ints | None, layout: _KeyLayou
             key |= np.left_shift(group[span], shift, depth, dtype=np.uint64, casting="unsafe")
 
     in_pieces(chunks_of(depths.values), pack)
-    return keys
+    return out
 
 
-def _unpacked(keys: Keys, row_bits: int) -> tuple[Bools, Bools, Ints]:
+def _unpacked(keys: Keys, row_bits: int) -> tuple[Bools, Bools, Ints | None]:
     """Each sorted row's label, whether its key ties with the next, and its row index."""
     label, tied = np.empty(len(keys), np.bool_), np.zeros(len(keys), np.bool_)
     label_bit = 1 << row_bits
@@ -164,19 +194,17 @@ def _unpacked(keys: Keys, row_bits: int) -> tuple[Bools, Bools, Ints]:
 
     in_spans(len(keys), read_flags)
     if not row_bits:
-        return label, tied, np.empty(0, np.int64)
+        return label, tied, None
     in_spans(len(keys), lambda span: np.bitwise_and(keys[span], label_bit - 1, out=keys[span]))
     return label, tied, keys.view(np.int64)
 
 
 def _settle_ties(
-    label: Bools, tied: Bools, row_index: Ints, depths: _Depths, dropped_bits: int
+    order: Order, places: Ints, rows: Ints, depths: _Depths, dropped_bits: int
 ) -> None:
-    """Rank again, in place, the runs of rows whose keys tie, on the bits that were dropped."""
-    in_run = tied.copy()
-    in_run[1:] |= tied[:-1]
-    places = np.flatnonzero(in_run)
-    rows, linked = row_index[places], tied[places]
+    """Rank again, on the bits that were dropped, the `rows` at the `places` where keys tie."""
+    label, tied = order.label, order.tied
+    linked = tied[places]
     rest = depths.of(depths.values.gather(rows).to_numpy())
     rest &= (1 << dropped_bits) - 1
     if not (linked[:-1] & (rest[:-1] != rest[1:])).any():
@@ -186,4 +214,5 @@ def _settle_ties(
     rest_depths = _Depths(pl.Series(rest), np.copy, dropped_bits)
     settled = _order(rest_depths, label[places], run, len(run_starts), keep_row_index=True)
     label[places], tied[places] = settled.label, settled.tied
-    row_index[places] = rows[settled.row_index]
+    if order.row_index is not None:
+        order.row_index[places] = rows[settled.row_index]

@@ -1,13 +1,13 @@
 """Counting data beyond memory in two passes and no scratch space, when positives are few.
 
-The first pass keeps the positives' scores, which fix the steps of the count table. The second
-sorts each chunk together with one marker for each step, so every chunk's table has the same steps
-and the tables simply add up. Row sums ride on the second pass, and with nothing to rank there is
-no first.
+The first pass counts the positives, whose scores fix the steps of the count table. The second sorts
+each chunk's negatives together with one marker for each step, so every chunk's table has the same
+steps and the tables simply add up. Row sums ride on the second pass, and with nothing to rank there
+is no first.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,13 +15,19 @@ import polars as pl
 
 from plmetrics.counts.blocks import Block, Counts
 from plmetrics.counts.counting import count_by_sorting
-from plmetrics.counts.groups import find_groups, keys_of, number_groups, sort_groups
-from plmetrics.counts.markers import Markers, find_markers
+from plmetrics.counts.groups import (
+    find_groups,
+    keys_of,
+    merge_numberings,
+    number_groups,
+    sort_groups,
+)
+from plmetrics.counts.markers import Markers, checksum, find_markers
 from plmetrics.counts.table import SLOTS, SQUARED, CountTable
 from plmetrics.counts.totals import additive_terms, count_dropped, sum_terms
 from plmetrics.errors import InputError
 from plmetrics.execution import costs
-from plmetrics.execution.arrays import Array, Bools, Floats, Ints
+from plmetrics.execution.arrays import Array, Bools, Floats, Ints, as_bools
 from plmetrics.execution.chunks import Chunks, Loader, compact
 from plmetrics.execution.queries import Totals
 from plmetrics.execution.runner import Runner
@@ -30,8 +36,8 @@ from plmetrics.metrics.definition import Metric, RowTerm
 
 # The share of a job's memory that the steps may take. The chunks have the rest.
 _SHARE_FOR_STEPS = 0.5
-# A task should have at least so many rows for each marker.
-_ROWS_PER_MARKER = 2
+# A task should have so many rows for each marker. With more, it would only take more memory.
+_LEAST_ROWS_PER_MARKER, _MOST_ROWS_PER_MARKER = 2, 6
 
 
 @dataclass
@@ -39,7 +45,7 @@ class _StepSums:
     """The slots of one model's steps, the closing ones apart, as the chunks add to them."""
 
     markers: Markers
-    slots: dict[str, Floats] = field(default_factory=dict)
+    slots: dict[str, Floats]
 
     def add(self, seen_groups: Bools, slots: dict[str, Array]) -> None:
         """Take in a chunk's sums, which leave out the groups that it has no rows of."""
@@ -107,32 +113,42 @@ def count_in_passes(
     runner, weights = rows.runner, len(weighting.columns)
     most_groups //= len(groupings)
 
-    markers: list[list[Markers]] | None = [[] for _ in groupings]
+    markers: list[list[Markers]] = [[] for _ in groupings]
+    first_checksum = None
     if any(metric.kind == "ranking" for metric in metrics):
         most_steps = int(
             _SHARE_FOR_STEPS * runner.room * _tasks_per_process(runner)
         ) // costs.step_bytes(weights)
-        markers = find_markers(positives, groupings, most_steps)
-    if markers is None or any(one.keys.height > most_groups for some in markers for one in some):
+        if (first_pass := find_markers(positives, groupings, most_steps)) is None:
+            return None
+        markers, first_checksum = first_pass
+    if any(one.keys.height > most_groups for some in markers for one in some):
         return None
 
-    tasks = _tasks(rows, [len(one.scores) for some in markers for one in some], weights)
+    runner, tasks = _tasks(rows, [len(one.scores) for some in markers for one in some], weights)
     count = partial(
-        _count_chunk, groupings=groupings, weighting=weighting, terms=additive_terms(metrics)
+        _count_task, groupings=groupings, weighting=weighting, terms=additive_terms(metrics)
     )
 
     totals = [Totals(keys, max(most_groups, 1)) for keys in groupings]
-    step_sums = [[_StepSums(one) for one in some] for some in markers]
-    any_rows = False
-    for counts in filter(None, tasks.runner.map_with(markers, count, tasks.loaders)):
-        any_rows = True
+    step_sums = [[_StepSums(one, dict(one.slots)) for one in some] for some in markers]
+    checksums = []
+    for counts, chunk_checksum in runner.map_with(markers, count, tasks):
+        if not counts:
+            continue
+        checksums.append(chunk_checksum)
         for found, total, models in zip(counts, totals, step_sums, strict=True):
             if not total.add(found.sums):
                 return None
             for model, (seen_groups, slots) in zip(models, found.steps, strict=True):
                 model.add(seen_groups, slots)
-    if not any_rows:
+    if not checksums:
         return None
+    if first_checksum not in (None, sum(checksums)):
+        raise InputError(
+            "The rows were not the same when they were read a second time. Give data that stays "
+            "the same, with no random expression in it."
+        )
     return [
         Counted(total.sums(), keys, models, weighting)
         for total, keys, models in zip(totals, groupings, step_sums, strict=True)
@@ -144,37 +160,51 @@ def _tasks_per_process(runner: Runner) -> int:
     return runner.threads if runner.client is None else 1
 
 
-def _tasks(rows: Chunks, markers: list[int], weights: int) -> Chunks:
-    """Each task sorts all markers again, so it takes as many chunks as there is room for."""
+def _tasks(rows: Chunks, markers: list[int], weights: int) -> tuple[Runner, list[Sequence[Loader]]]:
+    """The chunks of each task. It sorts all markers again, and so takes several if they fit."""
     if not markers:
-        return rows
+        return rows.runner, rows.batched(1)
     runner, sharing = rows.runner, _tasks_per_process(rows.runner)
     room = runner.room * sharing - sum(markers) * costs.step_bytes(weights)
     fitting = room // costs.counted_row_bytes(runner.row_bytes, weights)
     # Fewer tasks at a time can each be larger, and still use every core on their arrays.
-    at_once = min(max(fitting // (_ROWS_PER_MARKER * max(markers) + 1), 1), sharing)
+    at_once = min(max(fitting // (_LEAST_ROWS_PER_MARKER * max(markers) + 1), 1), sharing)
     if runner.client is None:
         rows = replace(rows, runner=replace(runner, threads=at_once))
-    return rows.coalesced(max(fitting // at_once // runner.rows, 1))
+    task_rows = min(fitting // at_once, _MOST_ROWS_PER_MARKER * max(markers))
+    return rows.runner, rows.batched(max(task_rows // runner.rows, 1))
 
 
-def _count_chunk(
+def _count_task(
     markers: list[list[Markers]],
-    load: Loader,
+    loaders: Sequence[Loader],
     *,
     groupings: Sequence[list[str]],
     weighting: Weighting,
     terms: Sequence[RowTerm],
-) -> list[_ChunkCounts]:
-    chunk = load()
-    if chunk.is_empty():
-        return []
+) -> tuple[list[_ChunkCounts], int]:
+    """What some chunks add to each grouping, and their checksum if there was a first pass."""
+    frames, by_chunk = zip(*(_numbered(load(), groupings) for load in loaders), strict=True)
+    rows = pl.concat(frames)
+    if rows.is_empty():
+        return [], 0
     counts = []
-    for keys, markers_by_model in zip(groupings, markers, strict=True):
-        numbers, table = number_groups(keys_of(chunk, keys))
-        block = Block(Chunks.of(chunk.with_columns(group=numbers)), table, weighting)
+    for numberings, markers_by_model in zip(zip(*by_chunk, strict=True), markers, strict=True):
+        numbers, table = merge_numberings(numberings)
+        block = Block(Chunks.of(rows.with_columns(group=numbers)), table, weighting)
         counts.append(_count_block(block, markers_by_model, terms))
-    return counts
+    return counts, checksum(rows) if any(markers) else 0
+
+
+def _numbered(
+    chunk: pl.DataFrame, groupings: Sequence[list[str]]
+) -> tuple[pl.DataFrame, list[tuple[Ints, pl.DataFrame]]]:
+    """A chunk without its keys, and each grouping's numbers, which take far less memory."""
+    numberings = []
+    for keys in groupings:
+        numbers, table = number_groups(keys_of(chunk, keys))
+        numberings.append((numbers.astype(np.min_scalar_type(table.height)), compact(table)))
+    return chunk.drop({key for keys in groupings for key in keys}), numberings
 
 
 def _count_block(block: Block, markers: list[Markers], terms: Sequence[RowTerm]) -> _ChunkCounts:
@@ -191,26 +221,26 @@ def _count_block(block: Block, markers: list[Markers], terms: Sequence[RowTerm])
             steps.append((seen_groups, slots))
             sums |= closing_gaps
         columns |= {f"{index}:{name}": values for name, values in sums.items()}
-    return _ChunkCounts(pl.DataFrame(compact(block.keys).to_dict() | columns), steps)
+    return _ChunkCounts(pl.DataFrame(block.keys.to_dict() | columns), steps)
 
 
 def _count_steps(
     block: Block, markers: Markers
 ) -> tuple[Bools, dict[str, Array], dict[str, Floats]]:
-    """Count one model's rows into its steps: the groups seen, their slots, and the closing gaps."""
+    """Count one model's negatives: the groups seen, their steps' slots, and the closing gaps."""
     group = find_groups(markers.keys, block.keys)
     marker_rows = markers.as_rows(group, block.weights)
     rows = block.rows.collect()[marker_rows.columns]
-    if block.weights:
-        # A positive of no weight has no marker. As a negative it adds nothing, and needs none.
-        rows = rows.with_columns(label=rows["label"] & (rows["weight"] > 0))
-    rows = pl.concat([marker_rows, rows])
-    table = count_by_sorting(rows, block.groups, all_scores=False)
-    if len(table) != marker_rows.height + block.groups:
-        raise InputError(
-            "The rows were not the same when they were read a second time. Give data that stays "
-            "the same, with no random expression in it."
-        )
+    numbers = np.concatenate(
+        [marker_rows["group"].to_numpy(), rows["group"].to_numpy()],
+        dtype=np.min_scalar_type(block.groups),
+        casting="unsafe",
+    )
+    # The positives are counted already. Moving them to a spare group spares a copy of the rest.
+    numbers[marker_rows.height :][as_bools(rows["label"])] = block.groups
+    both = [marker_rows.drop("group"), rows.drop("group").with_columns(label=False)]
+    rows = pl.concat(both).with_columns(group=numbers)
+    table = count_by_sorting(rows, block.groups + 1, all_scores=False)
     closing = table.starts + table.sizes - 1
     is_marked = np.ones(len(table), np.bool_)
     is_marked[closing] = False
@@ -218,12 +248,10 @@ def _count_steps(
     slots, closing_gaps = {}, {}
     for name, column in table.columns.items():
         if name.startswith("gap"):
-            closing_gaps[name] = column[closing]
-        if not column.any():
+            closing_gaps[name] = column[closing[:-1]]
+        if name.startswith("pos") or not column.any():
             continue
         values = column[is_marked]
-        if name == "pos" and not block.weights:
-            values -= 1  # The marker itself.
         if table.integral and len(values):
             # Whole numbers go back to the driver in as few bytes as hold them.
             values = values.astype(np.min_scalar_type(int(values.max())))

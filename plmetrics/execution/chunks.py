@@ -105,13 +105,13 @@ class Chunks:
         loaders = self.compute(partial(store, folder=folder))
         return Chunks([adopted(load, folder) for load in loaders], self.runner)
 
-    def coalesced(self, count: int) -> "Chunks":
-        """The same rows with up to `count` chunks as one, for work that needs less room per row."""
+    def batched(self, count: int) -> list[Sequence[Loader]]:
+        """Up to `count` chunks for each task, for work that needs less room per row."""
         # The tasks come in full rounds, so that no thread is left idle at the end.
         rounds = -(-len(self.loaders) // (count * self.runner.threads))
         tasks = min(rounds * self.runner.threads, len(self.loaders))
         bounds = pairwise(len(self.loaders) * task // tasks for task in range(tasks + 1))
-        return Chunks([merged(self.loaders[start:stop]) for start, stop in bounds], self.runner)
+        return [self.loaders[start:stop] for start, stop in bounds]
 
     def shuffle(self, route: Route, parts: int) -> list["Chunks"]:
         """Partition the rows into `parts` tables, through scratch files if there is scratch."""

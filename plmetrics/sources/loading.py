@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import polars as pl
 
-from plmetrics.execution import queries
+from plmetrics.execution import costs, queries
 from plmetrics.execution.chunks import Chunks, Loader, adopted, store
 from plmetrics.execution.runner import Runner
 from plmetrics.sources.opened import Source
@@ -20,7 +20,7 @@ from plmetrics.sources.room import (
     size_of,
 )
 from plmetrics.sources.scans import Scan, scan_of, streamed
-from plmetrics.sources.storage import map_files
+from plmetrics.sources.storage import is_url, map_files
 from plmetrics.sources.wanted import Schema
 
 # Gives the chunks of a source. With a filter or a choice of columns, which goes into the scan of
@@ -34,12 +34,19 @@ _PYARROW_BYTES = 40 * 10**6
 
 
 def load(
-    source: Source, select: Select, exprs: Sequence[pl.Expr], whole: Runner | None, parts: Runner
+    source: Source,
+    select: Select,
+    exprs: Sequence[pl.Expr],
+    whole: Runner | None,
+    parts: Runner,
+    *,
+    prefers_chunks: bool = False,
 ) -> Read:
     """Read what `select` makes of a source with `exprs`.
 
     A frame is sliced, files with footers are read range by range whenever a chunk is wanted, and
-    all else is streamed once, into memory or scratch.
+    all else is streamed once, into memory or scratch. With `prefers_chunks`, large local files are
+    read in ranges even if they fit in memory, and their runner then has no scratch.
     """
     room = Room(whole, parts)
     if source.join is not None:
@@ -53,7 +60,7 @@ def load(
         return _streamed([source.needed_scans()], reader, room)
     scans = _alike_together(source.needed_scans())
     if all(scan.kind.footer for scan in scans):
-        return _in_ranges(scans, source.schema, reader, room)
+        return _in_ranges(scans, source.schema, reader, room, prefers_chunks=prefers_chunks)
     return _streamed([[scan] for scan in scans], reader, room)
 
 
@@ -67,7 +74,9 @@ def _sliced(frame: pl.DataFrame, reader: Reader, room: Room) -> Read:
     return partial(_narrowed, Chunks([store(rows, None) for rows in slices], runner))
 
 
-def _in_ranges(scans: Sequence[Scan], schema: Schema, reader: Reader, room: Room) -> Read:
+def _in_ranges(
+    scans: Sequence[Scan], schema: Schema, reader: Reader, room: Room, *, prefers_chunks: bool
+) -> Read:
     """Read files with footers, unless a row group is so large that they must be streamed."""
     total = reader.count(scans)
     needs_sample = may_have_long_values(scans, schema) and not room.surely_holds(total)
@@ -83,11 +92,25 @@ def _in_ranges(scans: Sequence[Scan], schema: Schema, reader: Reader, room: Room
         return _streamed([[scan] for scan in scans], reader, room)
     runner = room.runner(total)
     if room.holds(total):
-        return partial(_narrowed, Chunks.of(reader.read(scans, total, None), runner))
+        runner = replace(runner, rows=min(room.parts.rows, costs.STREAMED_TASK))
+        if not (prefers_chunks and _are_read_faster_in_chunks(scans, total, reader, runner)):
+            return partial(
+                _narrowed, Chunks.of(reader.read(scans, total, None), room.runner(total))
+            )
     windows = list(_windows(list(map_files(partial(_counted, reader), scans)), runner.rows))
     return lambda narrow: Chunks(
         [partial(reader.read, window, runner.rows, narrow) for window in windows], runner
     )
+
+
+def _are_read_faster_in_chunks(
+    scans: Sequence[Scan], total: int, reader: Reader, runner: Runner
+) -> bool:
+    """Whether reading files twice, into the same memory over and over, beats holding them."""
+    if total < costs.STREAMED_FROM or any(is_url(scan.path) for scan in scans):
+        return False
+    paged_scans, _ = _paged(scans, reader, Room(None, runner))
+    return all(scan.kind.footer for scan in paged_scans)
 
 
 def _paged(scans: Sequence[Scan], reader: Reader, room: Room) -> tuple[list[Scan], Room]:

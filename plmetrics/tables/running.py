@@ -11,8 +11,10 @@ from plmetrics.counts.routes import Input, each_grouping
 from plmetrics.execution import costs
 from plmetrics.execution.chunks import Chunks
 from plmetrics.execution.lazy import Demand, on_demand
+from plmetrics.execution.runner import Runner
 from plmetrics.inputs.values import is_positive
-from plmetrics.sources.loading import load
+from plmetrics.metrics import Metric
+from plmetrics.sources.loading import Read, load
 from plmetrics.tables.assembling import assembled
 from plmetrics.tables.job import Job
 from plmetrics.tables.models import for_each_series, in_class_order
@@ -103,7 +105,7 @@ def table_by_segment(
             kept = narrowed_job(job, demand.condition, result)
         if kept is not None:
             produce = partial(Rows.each_slice, plan=needed)
-            made = _run(*kept, produce, needed.row_bytes, len(columns), rereads=False)
+            made = _run(*kept, produce, needed.row_bytes, len(columns), needed.measures)
             yield from assembled(made, schema, result)
 
     return _delivered(job, frames, result)
@@ -133,23 +135,39 @@ def _delivered(job: Job, frames: Callable[[Demand], Frames], schema: pl.Schema) 
 
 
 def _run(
-    job: Job, select: Select, produce: Produce, row_bytes: int, result_width: int, *, rereads: bool
+    job: Job,
+    select: Select,
+    produce: Produce,
+    row_bytes: int,
+    result_width: int,
+    measures: Sequence[Metric] = (),
+    *,
+    rereads: bool = False,
 ) -> Frames:
     layout, rules = job.layout, job.rules
     row_bytes += costs.row_bytes(layout.dtypes.values(), len(rules.weighting.columns))
     row_bytes += job.wide_row_bytes
     with job.source.unchanged(), job.resources.runners(row_bytes, job.source.height()) as runners:
-        read = load(job.source, select, layout.exprs, *runners)
-        clean = job.cleaner(read)
-        checked = Input(read(None).map(clean), VALUES, rules.weighting)
-        if not checked.rows.single:
-            checked = replace(checked, key_rows=lambda keys: read(lambda rows: rows.select(keys)))
-            if job.is_binary and rules.label is not None and not rules.late_labels:
-                positive = is_positive(rules, pl.col("label"), layout.dtypes["label"])
-                positives = read(lambda rows: rows.filter(positive)).map(clean)
-                checked = replace(checked, positives=positives)
-            if rereads or len(job.slices) > 1:
-                checked = replace(checked, stored=cache(checked.rows.stored))
+        # A fitted metric would read the files again for each step of its iteration.
+        in_passes = job.is_binary and bool(measures) and not any(m.is_fitted for m in measures)
+        read = load(job.source, select, layout.exprs, *runners, prefers_chunks=in_passes)
+        checked = _checked(job, read, runners[0], rereads=rereads or len(job.slices) > 1)
         group_bytes = costs.group_bytes((result_width + len(job.keys)) * job.series)
         least_room = costs.UNLIMITED_RESULT if job.resources.memory_limit is None else 0
         yield from produce(Rows(job, checked, group_bytes, least_room))
+
+
+def _checked(job: Job, read: Read, whole: Runner | None, *, rereads: bool) -> Input:
+    """The checked rows and, if they are in many chunks, the other ways to read them."""
+    rules, clean = job.rules, job.cleaner(read)
+    rows = read(None).map(clean)
+    checked = Input(rows, VALUES, rules.weighting)
+    if rows.single:
+        return checked
+    checked = replace(checked, key_rows=lambda keys: read(lambda raw: raw.select(keys)))
+    if job.is_binary and rules.label is not None and not rules.late_labels:
+        positive = is_positive(rules, pl.col("label"), job.layout.dtypes["label"])
+        checked = replace(checked, positives=read(lambda raw: raw.filter(positive)).map(clean))
+    if rows.runner.scratch is None:  # They would fit in one chunk.
+        return replace(checked, stored=cache(lambda: Chunks.of(rows.collect(), whole)))
+    return replace(checked, stored=cache(rows.stored)) if rereads else checked
