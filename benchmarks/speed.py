@@ -53,13 +53,22 @@ def wants_another(times):
     return sum(times) < REPEAT_FOR and len(times) < MOST_REPEATS
 
 
+def cached(paths):
+    """Read files once, so that no tool is charged for the disk."""
+    for path in set(paths):
+        with Path(path).open("rb") as file:
+            while file.read(1 << 20):
+                pass
+    return paths
+
+
 def measure(index, tool, limit, pipe):
     """Time one tool on one job, in this process, and send a `Run` or the reason for none."""
     warnings.simplefilter("ignore")
     job = JOBS[index]
     data = job.data if tool is None else job.other_data or job.data
     function = job.ours if tool is None else job.others[tool]
-    source = data.files() if job.from_files else data.frame()
+    source = cached(data.files()) if job.from_files else data.frame()
     work = function(source, data) if job.prepares else partial(function, source, data)
     times = []
     while wants_another(times):

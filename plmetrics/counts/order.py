@@ -103,8 +103,11 @@ def _depths(score: pl.Series) -> _Depths:
     top = np.uint64(highest % (1 << 64))
 
     def depths(values: Array) -> Keys:
-        # This wraps around, as does `top`, and their difference is right all the same.
-        return np.subtract(top, as_integers(values), dtype=np.uint64, casting="unsafe")
+        integers = as_integers(values)
+        if integers.itemsize == top.itemsize:
+            integers = integers.view(np.uint64)  # This spares a cast.
+        # These wrap around, as does `top`, and their difference is right all the same.
+        return np.subtract(top, integers, dtype=np.uint64, casting="unsafe")
 
     return _Depths(score, depths, (highest - lowest).bit_length())
 
@@ -185,10 +188,11 @@ def _unpacked(keys: Keys, row_bits: int) -> tuple[Bools, Bools, Ints | None]:
     """Each sorted row's label, whether its key ties with the next, and its row index."""
     label, tied = np.empty(len(keys), np.bool_), np.zeros(len(keys), np.bool_)
     label_bit = 1 << row_bits
+    narrowest = np.min_scalar_type(label_bit)
 
     def read_flags(span: slice) -> None:
         key, following = keys[span], keys[span.start + 1 : span.stop + 1]
-        np.not_equal(key & label_bit, 0, out=label[span])
+        np.not_equal(key.astype(narrowest) & label_bit, 0, out=label[span])
         # Keys tie when they differ in no bit above the label.
         np.less(key[: len(following)] ^ following, 2 * label_bit, out=tied[span][: len(following)])
 

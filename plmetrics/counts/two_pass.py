@@ -213,9 +213,11 @@ def _count_block(block: Block, markers: list[Markers], terms: Sequence[RowTerm])
     for index in range(sum(name.startswith("score") for name in block.rows.collect().columns)):
         model = block.of_model(index)
         sums = {"dropped": count_dropped(block, index)}
-        # Without weights, a count table has the sizes of the classes too.
-        if terms or block.weights or not markers:
+        # A count table has the weights of the classes, which without weights are their sizes.
+        if terms or "square" in block.weights or not markers:
             sums |= sum_terms(model, terms)
+        elif block.weights:
+            sums |= sum_terms(model, (), weigh=False)
         if markers:
             seen_groups, slots, closing_gaps = _count_steps(model, markers[index])
             steps.append((seen_groups, slots))
