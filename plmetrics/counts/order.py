@@ -46,11 +46,19 @@ class Order:
 
 @dataclass(frozen=True)
 class _Depths:
-    """The depth of each row, as an integer of `bits` bits that `of` makes from its value."""
+    """How far each row's value lies below the highest, as an integer of `bits` bits."""
 
     values: pl.Series
-    of: Callable[[Array], Keys]
+    as_integers: Callable[[Array], Ints]  # These rise with the values.
+    top: np.uint64
     bits: int
+
+    def of(self, values: Array, out: Keys | None = None) -> Keys:
+        integers = self.as_integers(values)
+        if integers.itemsize == self.top.itemsize:
+            integers = integers.view(np.uint64)  # This spares a cast.
+        # These wrap around, as does `top`, and their difference is right all the same.
+        return np.subtract(self.top, integers, out, dtype=np.uint64, casting="unsafe")
 
 
 @dataclass(frozen=True)
@@ -100,16 +108,9 @@ def _depths(score: pl.Series) -> _Depths:
     bounds = extremes(*chunks_of(score))
     as_integers = _bits_of if bounds.dtype.kind != "f" or bounds[0] > 0 else _signed_magnitudes
     lowest, highest = as_integers(bounds).tolist()
-    top = np.uint64(highest % (1 << 64))
-
-    def depths(values: Array) -> Keys:
-        integers = as_integers(values)
-        if integers.itemsize == top.itemsize:
-            integers = integers.view(np.uint64)  # This spares a cast.
-        # These wrap around, as does `top`, and their difference is right all the same.
-        return np.subtract(top, integers, dtype=np.uint64, casting="unsafe")
-
-    return _Depths(score, depths, (highest - lowest).bit_length())
+    return _Depths(
+        score, as_integers, np.uint64(highest % (1 << 64)), (highest - lowest).bit_length()
+    )
 
 
 def _bits_of(values: Array) -> Ints:
@@ -165,10 +166,10 @@ def _packed(
     depths: _Depths, label: Bools, group: Ints | None, layout: _KeyLayout, out: Keys
 ) -> Keys:
     def pack(span: slice, values: Array) -> None:
-        depth = depths.of(values)
+        key = depths.of(values, out[span])
         if layout.dropped_bits:
-            depth >>= layout.dropped_bits
-        key = np.left_shift(depth, layout.row_bits + 1, out=out[span])
+            key >>= layout.dropped_bits
+        key <<= layout.row_bits + 1
         if layout.row_bits:
             # The label and the row index fit 32 bits, which take half as long.
             low_bits = np.left_shift(label[span], layout.row_bits, dtype=np.uint32)
@@ -177,8 +178,7 @@ def _packed(
         else:
             key |= label[span]
         if group is not None:
-            shift = layout.group_shift
-            key |= np.left_shift(group[span], shift, depth, dtype=np.uint64, casting="unsafe")
+            key |= np.left_shift(group[span], layout.group_shift, dtype=np.uint64, casting="unsafe")
 
     in_pieces(chunks_of(depths.values), pack)
     return out
@@ -215,7 +215,7 @@ def _settle_ties(
         return
     run_starts = np.append(0, np.flatnonzero(~linked[:-1]) + 1)
     run = run_numbers(run_lengths(run_starts, len(places)))
-    rest_depths = _Depths(pl.Series(rest), np.copy, dropped_bits)
+    rest_depths = _depths(pl.Series(~rest))  # The deepest has the lowest score.
     settled = _order(rest_depths, label[places], run, len(run_starts), keep_row_index=True)
     label[places], tied[places] = settled.label, settled.tied
     if order.row_index is not None:

@@ -109,6 +109,8 @@ class CountTable:
 
     def _groups_in(self, span: slice) -> tuple[slice, Ints]:
         """The groups that have steps in a span, and where in it each starts."""
+        if span.stop - span.start == len(self):
+            return slice(None), self.starts
         first, stop = np.searchsorted(self.starts, [span.start + 1, span.stop]) - [1, 0]
         return slice(first, stop), np.maximum(self.starts[first:stop] - span.start, 0)
 

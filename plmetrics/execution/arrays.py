@@ -30,6 +30,8 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], rows: in
 
 def in_spans(length: int, work: Callable[[slice], Result], size: int = SPAN) -> list[Result]:
     """Call `work` on consecutive slices of `range(length)`, in parallel."""
+    if 0 < length <= size:  # Small jobs take many such steps, and notice the cost of the rest.
+        return [work(slice(0, length))]
     spans = [slice(start, min(start + size, length)) for start in range(0, length, size)]
     return parallel_map(work, spans, length)
 
@@ -73,6 +75,8 @@ def take(values: Array, indices: Ints) -> Array:
 
 def extremes(*chunks: Array) -> Array:
     """The least and the greatest value, or zeros if there are none."""
+    if len(chunks) == 1 and 0 < len(chunks[0]) <= SPAN:
+        return np.array([chunks[0].min(), chunks[0].max()])
     found = in_pieces(chunks, lambda _, piece: (piece.min(), piece.max())) or [(0, 0)]
     least, greatest = zip(*found, strict=True)
     return np.array([min(least), max(greatest)], chunks[0].dtype)

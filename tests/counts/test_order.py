@@ -45,6 +45,21 @@ def test_order_equals_a_sort_by_three_columns(kind, groups, numpy_sorts, monkeyp
     assert (score[order.row_index] == score[expected]).all()
 
 
+@pytest.mark.parametrize("groups", [1, 1000])
+def test_a_few_ties_that_no_sample_shows_are_settled(groups):
+    rng = np.random.default_rng(3)
+    score, label = rng.normal(size=ROWS), rng.random(ROWS) < 0.5
+    group = rng.integers(0, groups, ROWS).astype(np.uint32)
+    # Runs of four neighbouring rows, whose scores are equal or differ in the last bit.
+    for start in range(0, 400, 4):
+        score[start : start + 4] = score[start] + np.spacing(score[start]) * rng.integers(0, 2, 4)
+        group[start : start + 4] = group[start]
+    expected = np.lexsort((label, -score, group))
+    order = order_rows(pl.Series(score), label, group, groups, keep_row_index=False)
+    assert (order.label == label[expected]).all()
+    assert (order.tied[:-1] == (np.diff(score[expected]) == 0)).all()
+
+
 @pytest.mark.parametrize(
     "scores",
     [

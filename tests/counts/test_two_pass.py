@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import count
 from unittest import mock
 
 import polars as pl
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import plmetrics as plm
+from plmetrics.execution import costs
 from plmetrics.sources.source import Filtered
 from tests.support import METRICS, RANKING, assert_same, scored, small_parts, two_passes
 
@@ -68,11 +70,40 @@ def test_a_filter_that_matches_nothing(tmp_path):
         assert plm.evaluate(nothing, "y", "a", by="g").collect().is_empty()
 
 
-def test_repeated_positives_take_no_more_room():
+@pytest.mark.parametrize("options", [{}, {"weight": "w", "ci": 0.9}])
+def test_repeated_positives_take_no_more_room(options):
     df = pl.concat([scored(2000, prevalence=0.05)] * 30)
-    with small_parts(2000), no_scratch():
-        counted = plm.evaluate(df, "y", "a")
-    assert_same(counted, plm.evaluate(df, "y", "a"))
+    with small_parts(4000), no_scratch():
+        counted = plm.evaluate(df, "y", "a", **options)
+    assert_same(counted, plm.evaluate(df, "y", "a", **options))
+
+
+def test_rows_that_differ_in_the_second_pass_are_refused(tmp_path):
+    RARE.write_parquet(tmp_path / "in.parquet")
+    calls = count()
+    drifting = pl.col("a").map_batches(lambda a: a + next(calls), pl.Float64, is_elementwise=True)
+    with small_parts(3000), pytest.raises(plm.InputError, match="not the same"):
+        plm.evaluate(tmp_path / "in.parquet", "y", drifting).collect()
+
+
+@pytest.mark.parametrize("df", [RARE, scored(12_000)], ids=["rare", "balanced"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"slices": [[], "g"]},
+        {"by": "g", "metrics": METRICS, "weight": "w"},
+        {"by": "g", "metrics": ["f1", "ece"], "ci": 0.9, "resamples": 9},
+        {"by": "g", "average_over": "g"},
+        {"by": "id"},
+    ],
+)
+def test_large_files_that_fit_in_memory_take_passes_or_are_held(tmp_path, monkeypatch, df, options):
+    monkeypatch.setattr(costs, "STREAMED_FROM", 0)
+    monkeypatch.setattr(costs, "STREAMED_TASK", 3000)
+    df.write_parquet(tmp_path / "in.parquet")
+    verb = partial(plm.evaluate, label="y", scores=["a", "b"], **options)
+    with no_scratch():
+        assert_same(verb(tmp_path / "in.parquet"), verb(df), 1e-11)
 
 
 def test_groups_without_positives_may_be_too_many():

@@ -17,8 +17,8 @@ from plmetrics.execution import memory
 from plmetrics.metrics import parse_metrics
 from tests.support import assert_same, scored, small_parts
 
-# A few cases of the sweep, with files and limits in MB. Each file would take several times its limit
-# to evaluate in memory.
+# A few cases of the sweep, with files and limits in MB. Each file would take several times its
+# limit to evaluate in memory.
 QUICK = {
     "one group": (File(5_000_000, models=1), 250),
     "rare positives": (File(5_000_000, 0.01, models=1), 250),
