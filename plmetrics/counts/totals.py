@@ -68,7 +68,10 @@ def sum_rows(
         chunk = chunk.with_columns(
             pl.Series(name, take(value, group)) for name, value in by_group.items()
         )
-        columns = queries.select(chunk, (value.cast(pl.Float64).fill_null(0.0) for value in named))
+        floats = [value.cast(pl.Float64).fill_null(0.0) for value in named]
+        # Streaming would cut a plain column into pieces, only for them to be joined again.
+        is_plain = all(value.meta.is_column() for value in values.values())
+        columns = chunk.select(floats) if is_plain else queries.select(chunk, floats)
         arrays = [column.to_numpy() for column in columns]
         return binned_sums(chunk.height, groups, group.__getitem__, arrays)
 

@@ -44,8 +44,7 @@ def _error(row: Row) -> pl.Expr:
 
 
 def _surprise(row: Row) -> pl.Expr:
-    # That is p for a positive and 1 - p for a negative, from one reading of the score.
-    likelihood = (row.probability - (~row.label).cast(pl.Float64)).abs()
+    likelihood = pl.when(row.label).then(row.probability).otherwise(1 - row.probability)
     return -likelihood.clip(_EPSILON, 1 - _EPSILON).log()
 
 
