@@ -1,8 +1,9 @@
 """The one choice of how rows reach a verb's work, as blocks of whole segments in key order.
 
     The rows                                     Their route
-    fit in one chunk                             one block, sorted in memory
+    are one chunk                                one block, sorted in memory
     are only measured, and have few positives    counted in two passes, or one if nothing ranks
+    are many chunks that fit in memory together  joined, and then as one chunk
     are only summed, in few groups               one block of many chunks
     are in groups that can be listed             partitioned into runs of groups
     are in more groups than that                 partitioned into ranges of keys

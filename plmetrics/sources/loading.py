@@ -92,11 +92,10 @@ def _in_ranges(
         return _streamed([[scan] for scan in scans], reader, room)
     runner = room.runner(total)
     if room.holds(total):
-        runner = replace(runner, rows=min(room.parts.rows, costs.STREAMED_TASK))
-        if not (prefers_chunks and _are_read_faster_in_chunks(scans, total, reader, runner)):
-            return partial(
-                _narrowed, Chunks.of(reader.read(scans, total, None), room.runner(total))
-            )
+        small_tasks = replace(runner, rows=min(room.parts.rows, costs.STREAMED_TASK))
+        if not (prefers_chunks and _are_read_faster_in_chunks(scans, total, reader, small_tasks)):
+            return partial(_narrowed, Chunks.of(reader.read(scans, total, None), runner))
+        runner = small_tasks
     windows = list(_windows(list(map_files(partial(_counted, reader), scans)), runner.rows))
     return lambda narrow: Chunks(
         [partial(reader.read, window, runner.rows, narrow) for window in windows], runner
