@@ -34,8 +34,9 @@ UNLIMITED_RESULT = 100 * 10**6
 MOST_ROWS = 1 << 27
 # A larger task gains nothing. Smaller ones are run fewer at a time, to keep them this large.
 LARGEST_TASK, SMALL_TASK = 1 << 23, 1 << 19
-# Taking fresh memory for so many rows costs more than a second pass over their files in such tasks.
-STREAMED_FROM, STREAMED_TASK = 1 << 24, 1 << 21
+# Taking so many bytes of fresh memory costs more than a second pass over the files.
+STREAMED_FROM = 5 * 10**9
+STREAMED_TASK = 1 << 21  # The rows of a chunk in such a pass.
 # With fewer rows than this in a task, a job would be all overhead.
 LEAST_TASK = 1000
 

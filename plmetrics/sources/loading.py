@@ -106,7 +106,7 @@ def _are_read_faster_in_chunks(
     scans: Sequence[Scan], total: int, reader: Reader, runner: Runner
 ) -> bool:
     """Whether reading files twice, into the same memory over and over, beats holding them."""
-    if total < costs.STREAMED_FROM or any(is_url(scan.path) for scan in scans):
+    if total * runner.row_bytes < costs.STREAMED_FROM or any(is_url(scan.path) for scan in scans):
         return False
     paged_scans, _ = _paged(scans, reader, Room(None, runner))
     return all(scan.kind.footer for scan in paged_scans)
