@@ -17,7 +17,6 @@ from plmetrics.reporting.periods import trend_of
 from plmetrics.reporting.races import Contest, run_contest
 from plmetrics.reporting.request import AREAS, Request
 from plmetrics.reporting.roster import Roster
-from plmetrics.reporting.searchable import BINS, FEWEST_POSITIVES, searchable_features
 from plmetrics.reporting.thresholds import Thresholds
 from plmetrics.tables.calibration import calibration
 from plmetrics.tables.compare import compare
@@ -25,9 +24,11 @@ from plmetrics.tables.curves import curves
 from plmetrics.tables.evaluate import evaluate
 from plmetrics.tables.fairness import fairness
 from plmetrics.tables.layout import as_exprs
-from plmetrics.tables.weak_slices import weak_slices
+from plmetrics.tables.weak_slices import searchable_features, weak_slices
 
 RATES = ("selection_rate", "recall", "fpr", "precision")
+# The positives that a weak slice needs.
+FEWEST_POSITIVES = 30
 # With no intervals to tell, a ROC AUC counts as below chance from here down.
 _CLEARLY_BACKWARDS = 0.45
 # Nearer to 0.5, the interval is widened as for so many tests, since one useless model in forty
@@ -58,7 +59,7 @@ class Tables:
     trend: pl.DataFrame | None
     sample_tests: pl.DataFrame | None
     weak_slices: pl.DataFrame | None
-    # The features in which that search could have found one.
+    # How well that search could test each feature.
     searchable: pl.DataFrame | None
     fairness: pl.DataFrame | None
 
@@ -150,9 +151,9 @@ def gather(request: Request) -> Tables:
     time_key, trend = trend_of(request, evaluation, {"metrics": judged[0], **testing})
     weak = searchable = None
     if request.features is not None:
-        search = {"metric": judged[0], "bins": BINS, "min_positives": FEWEST_POSITIVES}
-        weak = request.run(weak_slices, features=request.features, **search, **testing)
-        searchable = request.run(searchable_features, features=request.features)
+        search = {"features": request.features, "min_positives": FEWEST_POSITIVES, **testing}
+        weak = request.run(weak_slices, metric=judged[0], **search)
+        searchable = request.run(searchable_features, metric=judged[0], **search)
     return Tables(
         request=request,
         roster=roster,

@@ -1,6 +1,9 @@
 """`weak_slices`: where a model does significantly worse than it does overall."""
 
+import inspect
 from collections.abc import Iterator, Mapping
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +20,8 @@ from plmetrics.tables.columns import size_columns
 from plmetrics.tables.job import Job
 from plmetrics.tables.layout import Column, Columns, as_exprs
 from plmetrics.tables.options import Models, Options, WeightKind
-from plmetrics.tables.running import Rows, Table, table_of
+from plmetrics.tables.running import Rows, Table, table_by_segment, table_of
+from plmetrics.tables.slice_search import searchable
 from plmetrics.tables.slice_search.features import check_dtype
 from plmetrics.tables.slice_search.groupings import check_feature_sets
 from plmetrics.tables.slice_search.search import Request, Result, search
@@ -86,35 +90,58 @@ def weak_slices(
         >>> print(weak.collect()["condition"].item())
         "region" = 'west' AND "channel" = 'app'
     """
-    judged = _directed_metric(metric)
-    check_count("depth", depth, 1)
-    check_count("bins", bins, 2, _MOST_BINS)
-    check_count("min_positives", min_positives, 1)
-    check_count("top", top, 1)
-    confidence = Confidence.asked(ci, ci_method, resamples, seed, cluster)
-    if confidence is None:
-        raise InputError("`weak_slices` needs `ci` for its test. Use a level such as 0.95.")
-    features = as_exprs("features", features)
-    job = Job(Options.among(locals()), extra={"features": features})
-    job.require([judged], threshold, intervals=True)
-    columns = _feature_columns(job, features)
-    check_feature_sets(len(columns), depth)
-    request = Request(columns, judged, confidence, depth, bins, min_positives, top)
+    job, request = _prepared(locals())
     sizes = size_columns(job)
 
     def work(block: Block) -> Iterator[pl.DataFrame]:
         yield _as_rows(search(block, request), list(sizes))
 
-    row_bytes = confidence.row_bytes([judged]) + _BYTES_PER_CODE * len(columns)
+    row_bytes = _row_bytes(request)
     plan = Plan(work, needs_sort=True, max_groups=1, row_bytes=row_bytes)
 
     def produce(rows: Rows) -> Iterator[pl.DataFrame]:
         if frames := list(rows.slice(None, plan)):
-            yield _significant(pl.concat(frames), confidence.level)
+            yield _significant(pl.concat(frames), request.confidence.level)
 
     schema = {"condition": pl.String(), **sizes}
     schema |= dict.fromkeys([*_FIGURES, "p_adjusted"], pl.Float64())
     return table_of(job, schema, produce, row_bytes=row_bytes)
+
+
+def searchable_features(data: Any, **keywords: Any) -> Table:
+    """For the arguments of `weak_slices`, say how well each feature can be tested.
+
+    Its empty table is an all-clear only as far as this one has a `margin`.
+    """
+    call = inspect.signature(weak_slices).bind(data, **keywords)
+    call.apply_defaults()
+    job, request = _prepared(call.arguments)
+    work = partial(searchable.most_even_slices, request=request)
+    plan = Plan(work, needs_sort=True, max_groups=1, row_bytes=_row_bytes(request))
+    return table_by_segment(job, searchable.SCHEMA, plan)
+
+
+def _prepared(arguments: Mapping[str, Any]) -> tuple[Job, Request]:
+    """Check the arguments of `weak_slices`."""
+    metric = _directed_metric(arguments["metric"])
+    depth, bins, min_positives, top = itemgetter("depth", "bins", "min_positives", "top")(arguments)
+    check_count("depth", depth, 1)
+    check_count("bins", bins, 2, _MOST_BINS)
+    check_count("min_positives", min_positives, 1)
+    check_count("top", top, 1)
+    testing = itemgetter("ci", "ci_method", "resamples", "seed", "cluster")(arguments)
+    if (confidence := Confidence.asked(*testing)) is None:
+        raise InputError("`weak_slices` needs `ci` for its test. Use a level such as 0.95.")
+    features = as_exprs("features", arguments["features"])
+    job = Job(Options.among(arguments), extra={"features": features})
+    job.require([metric], arguments["threshold"], intervals=True)
+    columns = _feature_columns(job, features)
+    check_feature_sets(len(columns), depth)
+    return job, Request(columns, metric, confidence, depth, bins, min_positives, top)
+
+
+def _row_bytes(request: Request) -> int:
+    return request.confidence.row_bytes([request.metric]) + _BYTES_PER_CODE * len(request.columns)
 
 
 def _directed_metric(name: str) -> Metric:

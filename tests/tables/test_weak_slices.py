@@ -11,6 +11,7 @@ from scipy.stats import binom
 import plmetrics as plm
 from benchmarks import slice_search
 from benchmarks.slice_search import TWO_CATEGORIES, Scenario
+from plmetrics.tables.weak_slices import searchable_features
 from tests.support import assert_same, small_parts
 
 search = partial(plm.weak_slices, label="y", scores="s", features=["c0", "c1", "x0"], resamples=50)
@@ -236,3 +237,23 @@ def test_results_are_the_same_on_dask(client):
     options = {"features": ["c0", "x0"], "by": "c2", "depth": 1}
     df = drawn(weak=pl.col("x0") < 0.4, weak_auc=0.3)
     assert_same(search(df, executor=client, **options), search(df, **options), 1e-9)
+
+
+def test_a_feature_is_searchable_if_one_of_its_slices_can_be_tested():
+    rows = pl.DataFrame({"id": range(400)}).with_columns(
+        y=pl.col("id") % 4 == 0,
+        s=pl.col("id") % 7,
+        name=pl.col("id").cast(pl.String),
+        constant=pl.lit("all"),
+        site=pl.col("id") < 280,
+    )
+    call = {"label": "y", "scores": "s", "features": ["id", "name", "constant", "site"]}
+    table = searchable_features(rows, **call)
+    assert table["smaller_side"].to_list() == [40, 0, 0, 30]
+    site = plm.evaluate(rows.filter(site=False), "y", "s", ci=0.95).row(0, named=True)
+    margin = (site["roc_auc_upper"] - site["roc_auc_lower"]) / 2
+    assert table["margin"][1:].to_list() == [None, None, pytest.approx(margin)]
+    with small_parts(100):
+        assert_same(searchable_features(rows, **call), table)
+    assert searchable_features(rows, **call, cluster="site")["margin"][3] is None
+    assert searchable_features(rows, **call, min_positives=100)["margin"].count() == 0

@@ -5,8 +5,8 @@ import polars as pl
 from plmetrics.plot.names import text_of
 from plmetrics.plot.words import capitalised, counted, title_of
 from plmetrics.reporting.blocks import Cell, Finding, Grid, Section
-from plmetrics.reporting.searchable import FEWEST_POSITIVES
-from plmetrics.reporting.tables import Tables
+from plmetrics.reporting.evidence import can_show_failure
+from plmetrics.reporting.tables import FEWEST_POSITIVES, Tables
 from plmetrics.reporting.wording import (
     amount,
     decimal,
@@ -62,22 +62,25 @@ def _none_found(tables: Tables, overall: pl.DataFrame) -> Finding:
     large = overall.filter(rarer >= 2 * FEWEST_POSITIVES)
     if large.is_empty():
         return Finding("Slices", "The data is too small to search for weak slices", [limits])
-    searched = tables.roster.results(tables.searchable).rows
-    searched = searched.join(large, ["sample", "model"], "semi")
-    job = tables.request.job
-    # A selector may pick these too, and the search then passes over them.
-    not_features = (job.rules.label, job.rules.weight, *job.rules.scores)
-    features = [name for name in job.features.values() if name not in not_features]
-    lacking = [name for name in features if (searched["feature"] == name).sum() < overall.height]
-    if not lacking:
+    metric = tables.request.judged[0].name
+    features = tables.for_findings(tables.roster.results(tables.searchable).rows).join(
+        large.select("sample", "model", overall=metric), ["sample", "model"], "left"
+    )
+    divides = pl.col("smaller_side") >= FEWEST_POSITIVES
+    is_covered = divides & can_show_failure(metric, pl.col("overall"), pl.col("margin"))
+    lacking = features.filter(~is_covered)["feature"].unique().sort()
+    if lacking.is_empty():
         return Finding("Slices", "The search found no significantly weak slice", [limits])
     caveat = (
-        f"Not covered in full, for lack of two values or ranges with {FEWEST_POSITIVES} positives "
-        f"each: {listed(quoted(text_of(name)) for name in lacking)}."
+        f"Not covered in full: {listed(quoted(text_of(name)) for name in lacking)}. A feature "
+        f"needs a slice with {FEWEST_POSITIVES} positives inside and outside it, whose interval is "
+        "narrow enough to tell the model from a useless one."
     )
     headline = "No weak slice was found, but not every feature can be judged"
-    if set(searched["feature"]).isdisjoint(features):
+    if features.filter(divides).is_empty():
         headline = "The features do not divide the data enough to rule out a weak slice"
+    elif features.filter(is_covered).is_empty():
+        headline = "The search is too uncertain to rule out a weak slice"
     return Finding("Slices", headline, [caveat, limits])
 
 

@@ -1,5 +1,6 @@
 """Features as small integer codes, so that every condition is a range of codes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -190,18 +191,20 @@ def _as_category(key: str, dtype: pl.DataType) -> pl.Expr:
     return pl.col(key).cast(pl.String) if isinstance(dtype, _TEXT) else pl.col(key)
 
 
+def positives_by(block: Block, keys: list[pl.Expr]) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """A task that counts the `positives` in a chunk of a block, for each value of some keys."""
+    cases = pl.col("weight").sum() if block.weighting.frequency else pl.len().cast(pl.Int64)
+    return lambda rows: rows.lazy().filter("label").group_by(keys).agg(positives=cases).collect()
+
+
 def frequent_values(block: Block, keys: list[pl.Expr], min_positives: int) -> pl.DataFrame:
     """The values of some keys that have enough positives, in ascending order."""
     names = [key.meta.output_name() for key in keys]
-    cases = pl.col("weight").sum() if block.weighting.frequency else pl.len().cast(pl.Int64)
-
-    def count(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.lazy().filter("label").group_by(keys).agg(positives=cases).collect()
 
     def frequent(counts: pl.DataFrame) -> pl.DataFrame:
         totals = counts.group_by(names).sum()
         return totals.filter(pl.col("positives").round() >= min_positives).select(names)
 
     # An identifier has as many values as rows, so no task may hold the counts of them all.
-    partitions = block.rows.map(count).partitioned_by(names)
+    partitions = block.rows.map(positives_by(block, keys)).partitioned_by(names)
     return pl.concat(partitions.compute(frequent)).sort(names, nulls_last=True)
