@@ -62,7 +62,7 @@ def test_the_rule_is_met_only_where_it_could_have_failed():
 def test_groups_that_cannot_be_compared_do_not_read_as_fair():
     finding = findings(ROWS, sensitive=pl.col("id") < 5, threshold=0.5)["Fairness"]
     assert finding.headline == "There are no two groups to compare"
-    assert finding.details == ["Too small to judge, with fewer than 30 rows: 1 group."]
+    assert finding.details == ["Too small to judge, with fewer than 30 rows: “id: True”."]
 
 
 @pytest.mark.parametrize(
@@ -93,3 +93,26 @@ def test_rates_that_cannot_be_tested_are_not_cleared():
 
 def test_a_failing_ratio_is_never_written_as_four_fifths():
     assert [ratio(value) for value in (0.79996, 0.794, 0.8)] == ["0.799", "0.794", "0.80"]
+
+
+def test_an_attribute_with_one_group_gets_no_all_clear():
+    finding = findings(ROWS.filter(sex="F"), sensitive=["sex", "g"], threshold=0.5)["Fairness"]
+    assert finding.headline == "No significant gap was found, but not everything can be judged"
+    assert "Not compared, for lack of another group: “sex: F”." in finding.details
+
+
+def test_a_group_that_was_dropped_is_named():
+    rows = ROWS.with_columns(a=pl.when(pl.col("g").ne_missing("south")).then("a"))
+    found = findings(rows, sensitive="g", threshold=0.5, missing="drop")
+    assert found["Missing"].details[0].endswith("including all of “g: south”.")
+    assert "fewer than 30 rows: “g: south”." in text_of(found["Fairness"])
+
+
+def test_a_rule_that_is_met_names_a_favoured_group_that_does_not_count():
+    is_rare = pl.col("id") < 50
+    rows = ROWS.with_columns(
+        sex=pl.when(is_rare).then(pl.lit("X")).otherwise("sex"),
+        a=pl.when(is_rare).then(1).otherwise("a"),
+    )
+    finding = findings(rows, sensitive="sex", threshold=0.5, favorable="selected")["Fairness"]
+    assert "It would not be met against “sex: X”" in text_of(finding)

@@ -160,6 +160,9 @@ def test_a_tiny_segment_is_neither_the_weakest_nor_cleared():
         ({"features": "g"}, "Slices", "The search found no significantly weak slice"),
         ({"features": [pl.lit(1), pl.col("id").cast(pl.String)]}, "Slices", "The features do not"),
         ({"features": ["g", pl.lit("all")]}, "Slices", "No weak slice was found, but not every"),
+        ({"features": "sex", "cluster": "sex"}, "Slices", "The search is too uncertain"),
+        ({"features": "g", "scores": pl.lit(0.5)}, "Slices", "The search is too uncertain"),
+        ({"features": "id", "data": ROWS.head(400)}, "Slices", "The search found no significantly"),
         ({"features": "g", **SELECTS_ALL}, "Slices", "No slice can be weak"),
         ({"across": "sex", **SELECTS_ALL}, "Samples", "Not every sample can be judged"),
         ({"time": "k", "every": None, **SELECTS_ALL}, "Trend", "The trend of “a” says nothing"),
@@ -218,6 +221,41 @@ def test_an_improvement_is_called_one():
     assert findings(rows, by="day")["Trend"].headline == "“a” has been better since period 7"
 
 
+def test_an_improvement_that_has_ended_is_not_called_one():
+    day = np.arange(30_000) % 60
+    rows = binormal(30_000, a=np.where((day >= 25) & (day < 54), 2, 1)).with_columns(day=day)
+    finding = findings(rows, by="day")["Trend"]
+    assert finding.headline == "No significant decline was found"
+    assert "from period 25 on, but the latest periods no longer show that" in finding.details[0]
+
+
+@pytest.mark.parametrize(("bad_days", "tone"), [([19], ""), ([18, 19], ""), ([15], "good")])
+def test_a_winner_that_fails_in_the_latest_periods_gets_no_clean_bill(bad_days, tone):
+    day = INDEX % 20
+    rows = binormal(6000, a=np.where(np.isin(day, bad_days), 0, 2.5), b=1).with_columns(day=day)
+    finding = findings(rows, scores=["a", "b"], by="day")["Models"]
+    assert finding.tone == tone
+    assert (f"worse since period {bad_days[0]}," in text_of(finding)) == (not tone)
+
+
+def test_a_drop_shows_even_if_its_sample_sorts_first():
+    sample = np.where(INDEX < 4000, "train", "test")
+    rows = binormal(6000, a=np.where(INDEX < 4000, 2, 1)).with_columns(sample=sample)
+    finding = findings(rows, across="sample")["Samples"]
+    assert (
+        finding.headline == "“a” is significantly worse in “sample: test” than in “sample: train”"
+    )
+    assert finding.tone == "warn"
+    chosen = findings(rows, across="sample", baseline="test")["Samples"]
+    assert chosen.headline == "No model is significantly worse than in “sample: test”"
+
+
+def test_a_sample_s_dropped_rows_are_not_called_a_share_of_all():
+    rows = ROWS.with_columns(a=pl.when(sex="F").then("a"))
+    finding = findings(rows, scores=["a", "b"], across="sex", missing="drop")["Missing"]
+    assert finding.headline == "100.0% of a sample's rows were dropped for missing values"
+
+
 def test_fewer_positives_do_not_make_a_model_worse():
     rows = binormal(6000, a=1.5).with_columns(is_later=INDEX >= 3000)
     rows = rows.filter(~(pl.col("is_later") & pl.col("y")) | (pl.col("id") % 6 == 0))
@@ -231,7 +269,7 @@ def test_a_decline_that_has_ended_is_not_called_lasting():
     rows = binormal(30_000, a=np.where((day >= 25) & (day < 52), 1, 2)).with_columns(day=day)
     finding = findings(rows, by="day")["Trend"]
     assert finding.headline == "“a” was significantly worse in 27 periods"
-    assert "back near the reference" in finding.details[0]
+    assert "the latest periods no longer show that" in finding.details[0]
     assert "(between period 25 and period 51)" in finding.details[0]
 
 

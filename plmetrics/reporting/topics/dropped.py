@@ -15,7 +15,7 @@ _LARGE_SHARE = 0.01
 
 
 def finding(tables: Tables) -> Finding | None:
-    """Say how many rows each model lacks, and which segments it lacks altogether."""
+    """Say how many rows each model lacks, and which segments and groups it lacks altogether."""
     if "dropped" not in tables.overall.columns or not tables.overall["dropped"].sum():
         return None
     share = pl.col("dropped") / (pl.col("n") + pl.col("dropped"))
@@ -33,7 +33,8 @@ def finding(tables: Tables) -> Finding | None:
         )
     largest = rows["share"][0]
     up_to = "" if rows.height == 1 else "Up to "
-    headline = f"{up_to}{percent(largest)} of the rows were dropped for missing values"
+    whose = "the" if tables.roster.samples is None else "a sample's"
+    headline = f"{up_to}{percent(largest)} of {whose} rows were dropped for missing values"
     is_serious = largest >= _LARGE_SHARE or not tables.contest.same_rows
     return Finding("Missing", headline, details, "warn" if is_serious else "")
 
@@ -47,9 +48,12 @@ def _sentence(tables: Tables, row: dict[str, Any]) -> str:
             who += f" in {quoted(roster.sample_names[row['sample']])}"
     count = f"{row['dropped']:,} of {counted(row['n'] + row['dropped'], 'row')}"
     sentence = f"For {who}, {count} were dropped ({percent(row['share'])})"
-    segments = roster.results(tables.evaluation.filter(pl.col("slice") != "overall"))
-    lost = segments.rows.filter(model=row["model"], sample=row["sample"], n=0)
-    if lost.is_empty():
+    names: dict[str, None] = {}
+    for table in (tables.evaluation.filter(pl.col("slice") != "overall"), tables.fairness):
+        if table is not None:
+            segments = roster.results(table)
+            lost = segments.rows.filter(model=row["model"], sample=row["sample"], n=0)
+            names |= dict.fromkeys(segments.having(lost).names().values())
+    if not names:
         return f"{sentence}."
-    names = listed(map(quoted, segments.having(lost).names().values()))
-    return f"{sentence}, including all of {names}."
+    return f"{sentence}, including all of {listed(map(quoted, names))}."

@@ -6,7 +6,7 @@ from plmetrics.plot.words import counted
 from plmetrics.reporting.blocks import Finding
 from plmetrics.reporting.tables import RATES, Tables
 from plmetrics.reporting.topics.four_fifths import Namer, could_be_chance, sentences_on
-from plmetrics.reporting.topics.groups import FEWEST, harm_of, judged_groups, worse_off
+from plmetrics.reporting.topics.groups import AUDIT, FEWEST, harm_of, judged_groups, worse_off
 from plmetrics.reporting.wording import listed, percent, quoted, score
 
 _MOST_NAMED = 3
@@ -16,6 +16,7 @@ _MEANINGS = {
     "fpr": "wrongly selects {} of the negatives",
     "precision": "is right about {} of the rows it selects",
 }
+_IS_ALONE = pl.len().over(AUDIT) == 1
 
 
 def finding(tables: Tables) -> Finding | None:
@@ -33,7 +34,7 @@ def finding(tables: Tables) -> Finding | None:
     if all_rows.is_empty():
         return Finding("Fairness", "Scores that run backwards cannot be audited", [], "warn")
     rows, blunt = _without_blunt_thresholds(tables, all_rows)
-    caveats = [*blunt, *_caveats(tables, all_rows)]
+    caveats = [*blunt, *_caveats(tables, all_rows, group)]
     if rows.is_empty():
         headline = "Fairness cannot be judged at a threshold that selects nobody or everybody"
         return Finding("Fairness", headline, caveats, "warn")
@@ -63,7 +64,8 @@ def finding(tables: Tables) -> Finding | None:
         return Finding("Fairness", "Outcomes differ significantly between groups", details, "warn")
     if tables.request.confidence is None:
         return Finding("Fairness", "The gaps are not tested, as intervals are off", details)
-    is_complete = not blunt and not tables.backwards and all_rows["is_large"].all()
+    unjudged = all_rows.filter(~pl.col("is_large") | _IS_ALONE)
+    is_complete = not blunt and not tables.backwards and unjudged.is_empty()
     return _no_gap(rows, details, is_complete=is_complete)
 
 
@@ -91,11 +93,14 @@ def _without_blunt_thresholds(tables: Tables, rows: pl.DataFrame) -> tuple[pl.Da
     return rows.join(blunt, ["sample", "model"], "anti", maintain_order="left"), sentences
 
 
-def _caveats(tables: Tables, rows: pl.DataFrame) -> list[str]:
+def _caveats(tables: Tables, rows: pl.DataFrame, group: Namer) -> list[str]:
     sentences = []
-    if small := rows.filter(~pl.col("is_large"), ~pl.col("is_adverse"))["segment"].n_unique():
-        count = counted(small, "group")
-        sentences.append(f"Too small to judge, with fewer than {FEWEST} rows: {count}.")
+    if (small := rows.filter(~pl.col("is_large"), ~pl.col("is_adverse"))).height:
+        sentences.append(
+            f"Too small to judge, with fewer than {FEWEST} rows: {_who(small, group)}."
+        )
+    if (alone := rows.filter(_IS_ALONE)).height:
+        sentences.append(f"Not compared, for lack of another group: {_who(alone, group)}.")
     if tables.backwards:
         sentences.append(
             f"The scores of {tables.roster.names(tables.backwards)} run backwards. "

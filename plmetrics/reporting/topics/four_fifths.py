@@ -88,6 +88,12 @@ def _no_failure(tables: Tables, rows: pl.DataFrame, group: Namer) -> str:
         f"The four-fifths rule is met for {models}{among}: the lowest impact ratio is "
         f"{ratio(lowest)}, for {group(segment)}."
     )
+    favoured = rows.filter(pl.col("impact_ratio") * FOUR_FIFTHS > 1)["segment"]
+    if len(favoured):
+        sentence += (
+            f" It would not be met against {listed(map(group, favoured.unique().sort()))}, but a "
+            "group that is rare or has a missing value does not count as the best-treated one."
+        )
     if "impact_ratio_lower" in rows.columns and (rows["impact_ratio_lower"] < FOUR_FIFTHS).any():
         sentence += " That could be chance, as an interval reaches below 0.8."
     return sentence

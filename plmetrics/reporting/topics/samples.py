@@ -41,19 +41,27 @@ def finding(tables: Tables) -> Finding | None:
         )
     worse = tests.filter(verdict="worse").sort("place", "p_adjusted", maintain_order=True)
     details = [_sentence(tables, test, baseline) for test in worse.head(_MOST_NAMED).to_dicts()]
+    better = tests.filter(verdict="better", metric=lead)
+    gains = [_sentence(tables, test, baseline) for test in better.head(_MOST_NAMED).to_dicts()]
+    is_chosen = tables.request.baseline is not None and tables.baseline is None
+    if worse.is_empty() and better.height and not is_chosen:
+        # Nobody chose the baseline, and "test" sorts before "train": this may well be a drop.
+        headline = (
+            f"{roster.name(better['model'][0])} is significantly worse in {baseline} than in "
+            f"{_samples_of_first_model(tables, better)}"
+        )
+        hint = "The baseline is the first sample in sorted order. Set baseline to choose another."
+        return Finding("Samples", headline, [*gains, hint, *caveats], "warn")
     if worse.is_empty():
-        details = [_sentence(tables, test, baseline) for test in tests.head(2).to_dicts()]
+        details = gains or [_sentence(tables, test, baseline) for test in tests.head(2).to_dicts()]
         headline = f"No model is significantly worse than in {baseline}"
         if unjudged.height:
             headline = "Not every sample can be judged"
         return Finding("Samples", headline, details + caveats)
     first, leader = worse["model"][0], tests["model"][0]
-    if first != leader:
+    if first != leader and leader not in better["model"]:
         details.insert(0, f"No significant drop was found for {roster.name(leader)}.")
-    samples = worse.filter(model=first)["sample"].unique()
-    where = counted(len(samples), "sample")
-    if len(samples) == 1:
-        where = quoted(roster.sample_names[samples[0]])
+    where = _samples_of_first_model(tables, worse)
     headline = f"{roster.name(first)} is significantly worse in {where} than in {baseline}"
     metrics = worse.filter(model=first)["metric"].unique(maintain_order=True)
     if "roc_auc" not in metrics:
@@ -64,7 +72,14 @@ def finding(tables: Tables) -> Finding | None:
         )
         if "roc_auc" in tests["metric"]:
             headline += ", but no drop in ROC AUC is shown"
-    return Finding("Samples", headline, details + caveats, "warn")
+    return Finding("Samples", headline, details + gains + caveats, "warn")
+
+
+def _samples_of_first_model(tables: Tables, tests: pl.DataFrame) -> str:
+    samples = tests.filter(model=tests["model"][0])["sample"].unique()
+    if len(samples) == 1:
+        return quoted(tables.roster.sample_names[samples[0]])
+    return counted(len(samples), "sample")
 
 
 def _baseline_name(tables: Tables, tests: pl.DataFrame) -> str:

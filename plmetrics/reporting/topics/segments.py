@@ -104,9 +104,11 @@ def _unjudged(tables: Tables, results: Results) -> list[str]:
     rows, sentences = results.rows, []
     is_judged = pl.col("is_large").any().over("segment")
     if small := rows.filter(~is_judged)["segment"].n_unique():
+        lack = f"fewer than {FEWEST} positives or negatives"
+        if tables.request.cluster is not None:
+            lack += ", or too few clusters"
         sentences.append(
-            f"Too small to judge, with fewer than {FEWEST} positives or negatives: {small:,} of "
-            f"{counted(results.segments, 'segment')}."
+            f"Too small to judge, with {lack}: {small:,} of {counted(results.segments, 'segment')}."
         )
     judged = rows.filter(is_judged)
     for model in rows["model"].unique(maintain_order=True):

@@ -30,25 +30,31 @@ def _rows(tables: Tables, table: pl.DataFrame) -> pl.DataFrame:
     periods = table["period"].unique(maintain_order=True)
     texts = pl.DataFrame({"period": periods, "text": period_texts(periods)}).with_row_index("time")
     named = table.select("period").join(texts, "period", nulls_equal=True, maintain_order="left")
-    return tables.roster.results(table.drop("period")).rows.with_columns(
+    rows = tables.roster.results(table.drop("period")).rows.with_columns(
         period=named["text"],
         # Within a sentence, a bare number would not read as a time.
         when="period " + named["text"] if periods.dtype.is_numeric() else named["text"],
         time=named["time"],
         is_shift=table["period"] == table["changed_at"],
-        has_ended=_has_ended().over("model"),
+        is_drop=pl.col("change") * direction(tables.request.judged[0]) < 0,
         has_drifted=_has_drifted().over("model"),
     )
+    return rows.with_columns(has_ended=_has_ended().over("model"))
 
 
 def _has_ended() -> pl.Expr:
-    """Whether a stretch of worse periods is over, and the latest are near the reference again."""
+    """Whether a shift is over: the latest periods are back near those before it."""
+    is_after = pl.col("is_shift").cum_max()
+    before = pl.col("value").filter(~is_after).mean()
     value, verdict = (
-        pl.col(name).filter(_IS_JUDGED).tail(_LATEST_PERIODS) for name in ("value", "verdict")
+        pl.col(name).filter(is_after & _IS_JUDGED).tail(_LATEST_PERIODS)
+        for name in ("value", "verdict")
     )
-    distance = (value.mean() - pl.col("reference_value").mean()).abs()
-    is_back = (verdict != "worse").all() & (distance < pl.col("change").abs().max() / 2)
-    return ((pl.col("verdict") == "worse").any() & is_back).fill_null(value=False)
+    remaining = (value.mean() - before) / pl.col("change").first()
+    is_back = (remaining < 0.5) & (verdict != "worse").all()
+    # A few periods are too noisy to clear a drop that was too small to show in any one of them.
+    could_tell = ~pl.col("is_drop").first() | (pl.col("verdict") == "worse").any()
+    return (could_tell & is_back).fill_null(value=False)
 
 
 def _has_drifted() -> pl.Expr:
@@ -62,15 +68,20 @@ def _has_drifted() -> pl.Expr:
     return is_large & ((rows >= _FEWEST_FOR_PSI) | (is_usually_enough & is_large.shift()))
 
 
-def lasting_drops(tables: Tables) -> pl.DataFrame:
-    """The `model` and start, `when`, of each lasting change for the worse, the winner's first."""
+def _lasting_drops(rows: pl.DataFrame) -> pl.DataFrame:
+    """The `model` and start, `when`, of each lasting change for the worse."""
+    return rows.filter("is_shift", "is_drop", ~pl.col("has_ended"))["model", "when"]
+
+
+def current_drops(tables: Tables) -> dict[int, str]:
+    """For each model that is still worse at the end, the time since when."""
     if tables.trend is None or tables.trend.is_empty():
-        return pl.DataFrame(schema={"model": pl.UInt32, "when": pl.String})
-    is_drop = pl.col("change") * direction(tables.request.judged[0]) < 0
-    drops = tables.for_findings(_rows(tables, tables.trend)).filter(
-        "is_shift", is_drop, ~pl.col("has_ended")
-    )
-    return drops["model", "when"]
+        return {}
+    rows = _rows(tables, tables.trend)
+    # A drop in the last period or two is too recent to count as lasting.
+    stays_worse = (pl.col("verdict") == "worse").cum_min(reverse=True).over("model")
+    recent = rows.filter(_IS_JUDGED).filter(stays_worse).unique("model", keep="first")
+    return dict(recent["model", "when"].rows()) | dict(_lasting_drops(rows).rows())
 
 
 def finding(tables: Tables) -> Finding | None:
@@ -83,7 +94,7 @@ def finding(tables: Tables) -> Finding | None:
     if rows.is_empty():
         return None
     name, leader = tables.roster.name, rows["model"][0]
-    drops = lasting_drops(tables)
+    drops = _lasting_drops(rows)
     latest = rows.filter(pl.col("time") == pl.col("time").max())
     worse, drifted = rows.filter(verdict="worse"), latest.filter("has_drifted")
     eventful = {*rows.filter("is_shift")["model"], *worse["model"], *drifted["model"]}
@@ -130,7 +141,7 @@ def _calm_headline(tables: Tables, rows: pl.DataFrame) -> str:
     last_time, last_judged = by_model.sort("time")["time", "when"].row(0)
     if last_time < rows["time"].max():
         return f"No significant decline was found up to {last_judged}"
-    if (gains := rows.filter("is_shift", pl.col("change") * direction(metric) > 0)).height:
+    if (gains := rows.filter("is_shift", ~pl.col("is_drop"), ~pl.col("has_ended"))).height:
         return f"{name(gains['model'][0])} has been better since {gains['when'][0]}"
     return "No significant decline was found"
 
@@ -142,7 +153,7 @@ def _history(tables: Tables, rows: pl.DataFrame, periods: pl.DataFrame) -> str:
     if (shifts := rows.filter("is_shift")).height:
         when, change, has_ended = shifts["when", "change", "has_ended"].row(0)
         moved = f"{'fell' if change < 0 else 'rose'} by {decimal(abs(change))}"
-        ending = ", but is back near the reference" if has_ended else ""
+        ending = ", but the latest periods no longer show that" if has_ended else ""
         sentences.append(f"The {title} of {name} {moved} on average from {when} on{ending}.")
     elif rows["value"].count() >= FEWEST_PERIODS:
         sentences.append(f"No lasting shift was found in the {title} of {name}.")

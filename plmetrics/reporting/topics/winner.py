@@ -165,12 +165,12 @@ def _over_samples(tables: Tables, verdicts: list[_Verdict]) -> _Verdict:
 
 def _in_view_of_the_trend(tables: Tables, verdict: _Verdict) -> _Verdict:
     """A winner that has since got worse gets no clean bill."""
-    since = dict(trend.lasting_drops(tables).rows()).get(verdict.winner)
-    if verdict.winner is None or since is None:
+    drops = trend.current_drops(tables)
+    if verdict.winner is None or verdict.winner not in drops:
         return verdict
     detail = (
         f"That is over all periods together. {tables.roster.name(verdict.winner)} has been worse "
-        f"since {since}, so it may no longer hold: see the trend."
+        f"since {drops[verdict.winner]}, so it may no longer hold: see the trend."
     )
     headline = f"{verdict.headline}, but it has got worse"
     return _Verdict(headline, [*verdict.details, detail], "", verdict.winner)
