@@ -1,7 +1,6 @@
 """Each format: finding the columns of a file, and scanning the files that have the same."""
 
-from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,17 +10,21 @@ import polars as pl
 
 from plmetrics.sources import arrow
 from plmetrics.sources.lakes import LakeTable
-from plmetrics.sources.paths import Format, format_of
+from plmetrics.sources.paths import Format, extension_of, format_of
 from plmetrics.sources.scans import PATH, Open, file_by_file
 from plmetrics.sources.storage import File, Located, Storage, is_polars_only, is_url
-from plmetrics.sources.text import header
+from plmetrics.sources.text import header, records
 from plmetrics.sources.text.blocks import line_blocks
 from plmetrics.sources.text.header import Dialect
 from plmetrics.sources.wanted import Schema, Wanted
 
-_HEAD_BYTES, _JSON_BLOCK_BYTES = 1 << 20, 1 << 22
+_HEAD_BYTES = 1 << 20
 # From this many files on, PyArrow's faster reading of footers repays the time to import it.
 _MANY_FILES = 500
+_GUESSED_PARQUET = (
+    "It was taken for Parquet. If it is not, give it the extension of its format, such as .csv, "
+    ".csv.gz, .jsonl or .arrow, or leave it out."
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Stored:
         """The way to scan such files for at least the `needed` columns."""
         schema = {name: self.schema[name] for name in needed or self.names[:1]}
         if self.rows is None and self.format == "JSON":
-            return file_by_file(lambda file: _json_batches(file, storage, schema), schema)
+            return file_by_file(lambda file: records.batches(file, storage, schema, schema), schema)
         if self.rows is None and not self.has_footer:
             return file_by_file(lambda file: arrow.pieces(file, storage, needed), schema)
 
@@ -94,6 +97,8 @@ class Describer:
                     return self._workbook(file), None
                 case "Arrow":
                     return self._arrow(file), None
+        is_guess = extension_of(file.path) != "parquet" and not is_url(file.path)
+        with self._storage.reading(file.path, _GUESSED_PARQUET if is_guess else None):
             if self._many and not is_url(file.path):
                 return self._one_of_many_parquet(file)
             return self._parquet(file), None
@@ -109,16 +114,10 @@ class Describer:
         return dialect
 
     def _json(self, file: File) -> Stored:
-        start = next(line_blocks(file, self._storage, _HEAD_BYTES), b"")
-        if start.removeprefix(BOM_UTF8).lstrip().startswith(b"["):
-            array = b"".join(line_blocks(file, self._storage, _JSON_BLOCK_BYTES)).removeprefix(
-                BOM_UTF8
-            )
-            return Stored.held("JSON", file, pl.read_json(array, infer_schema_length=None).lazy())
-        # A field may be absent from the first lines, or have only whole numbers there.
-        empties = [batch.clear() for batch in _json_batches(file, self._storage, None)]
-        schema = pl.concat([pl.DataFrame(), *empties], how="diagonal_relaxed").schema
-        return Stored.of("JSON", schema)
+        needed = None if self._wanted.selectors else self._wanted.names or None
+        if (rows := records.whole_array(file, self._storage, needed)) is not None:
+            return Stored.held("JSON", file, rows.lazy())
+        return Stored.of("JSON", records.schema_of_lines(file, self._storage, needed))
 
     def _workbook(self, file: File) -> Stored:
         from plmetrics.sources.workbooks import read_workbook
@@ -176,11 +175,3 @@ def _scan(
     if format == "Arrow":
         return pl.scan_ipc(paths, include_file_paths=path_column, **options)
     return pl.scan_parquet(paths, schema=schema or None, include_file_paths=path_column, **options)
-
-
-def _json_batches(file: File, storage: Storage, schema: Schema | None) -> Iterator[pl.DataFrame]:
-    """Block by block, since Polars would hold a large part of the file whatever the limit."""
-    for block in line_blocks(file, storage, _JSON_BLOCK_BYTES):
-        if not block.isspace():
-            lines = block.removeprefix(BOM_UTF8)
-            yield pl.read_ndjson(lines, schema=schema, infer_schema_length=None)

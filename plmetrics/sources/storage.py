@@ -179,7 +179,7 @@ class Storage:
             error.__context__ = None
 
     @contextmanager
-    def reading(self, path: str) -> Iterator[None]:
+    def reading(self, path: str, remedy: str | None = None) -> Iterator[None]:
         """Turn a failure to read, or a bad value, into an error that names the file."""
         try:
             yield
@@ -188,7 +188,7 @@ class Storage:
         except InputError as error:
             self.fail(f"In {path!r}: {reason_of(error)}.")
         except (*READ_ERRORS, ValueError) as error:
-            remedy = "Repair or replace it, or leave it out."
+            remedy = remedy or "Repair or replace it, or leave it out."
             if is_url(path):
                 remedy = "Check the URL, `storage_options` and that the file is whole."
             self.fail(f"Cannot read {path!r}: {reason_of(error)}. {remedy}")

@@ -1,6 +1,7 @@
 """JSON Lines, Excel and Arrow streams, and files that Polars would read too much of at once."""
 
 import gzip
+import json
 from datetime import datetime
 
 import polars as pl
@@ -14,6 +15,7 @@ from plmetrics.execution.runner import Runner
 from plmetrics.sources import arrow, formats, paging
 from plmetrics.sources.loading import load
 from plmetrics.sources.source import Wanted, open_source
+from plmetrics.sources.text import records
 from tests.sources.support import ROWS, evaluate, write
 from tests.support import assert_same, scored, small_parts
 
@@ -41,12 +43,12 @@ def test_a_format_by_itself_and_in_partitions(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.xlsx", "a.arrow", "a.csv.gz"])
 def test_a_damaged_file_is_named(name, tmp_path):
-    with pytest.raises(plm.InputError, match=f"Cannot read '[^']*{name}'"):
+    with pytest.raises(plm.InputError, match=f"(Cannot read|In) '[^']*{name}'"):
         evaluate(write(tmp_path, {name: "not what it says"}) / name)
 
 
 def test_json_lines_whose_fields_come_late(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "_JSON_BLOCK_BYTES", 400)
+    monkeypatch.setattr(records, "BLOCK_BYTES", 400)
     text = '{"y": 0, "s": 1}\n' * 200 + '{"y": 1, "s": 1.5, "g": "a"}\n{"y": 0, "s": 1, "g": "a"}'
     result = evaluate(write(tmp_path, {"a.jsonl": text}), by="g")
     assert result.select("g", "n", "roc_auc").rows() == [("a", 2, 1), (None, 200, None)]
@@ -143,3 +145,49 @@ def test_long_text_makes_chunks_shorter(form, tmp_path, monkeypatch):
     assert heights(10) == [1000] * 3
     assert max(heights(200)) < 200
     assert sum(heights(200)) == 3000
+
+
+def as_json(rows, extension):
+    return json.dumps(rows) if extension == "json" else "\n".join(map(json.dumps, rows))
+
+
+@pytest.mark.parametrize("extension", ["json", "jsonl"])
+def test_json_as_python_writes_it(extension, tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "BLOCK_BYTES", 200)
+    more = {"y": [1, 0, 1], "s": [float("nan"), float("-inf"), 2.0], "g": [None] * 3}
+    expected = pl.concat([ROWS, pl.DataFrame(more)])
+    rows = [*expected.to_dicts()[:-1], {"y": 1, "s": 2, "g": float("nan")}]
+    rows = [row | {"extra": [[1], {"a": 1}, "b"][index % 3]} for index, row in enumerate(rows)]
+    write(tmp_path, {f"a.{extension}": as_json(rows, extension)})
+    options = {"by": "g", "missing": "drop"}
+    assert_same(evaluate(tmp_path, **options), evaluate(expected, **options))
+
+
+@pytest.mark.parametrize("extension", ["json", "jsonl"])
+def test_json_integers_are_never_rounded(extension, tmp_path):
+    rows = [{"y": 1, "s": 2**53 + 1, "t": 1e20}, {"y": 0, "s": 2**53, "t": 0.5}]
+    assert (
+        evaluate(write(tmp_path, {f"a.{extension}": as_json(rows, extension)}))["roc_auc"][0] == 1
+    )
+    write(tmp_path, {f"a.{extension}": as_json([*rows, {"y": 0, "s": 0.5, "t": 1}], extension)})
+    assert evaluate(tmp_path, scores="t")["roc_auc"][0] == 1
+    with pytest.raises(plm.InputError, match=f"a.json.*'s' has the value {2**53 + 1}"):
+        evaluate(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"y": 1, "s": 2}\n{"y": 0, "s": {"a": 1}}', "'s' has values of several kinds"),
+        ('{"y": 1, "s": 2}\n{"y": 0,', "The line '{\"y\": 0,' is not a whole JSON value"),
+        ("[[1, 0.5], [0, 0.2]]", "A row is not an object"),
+    ],
+)
+def test_json_that_is_not_a_table(text, message, tmp_path):
+    with pytest.raises(plm.InputError, match=f"a.json.*{message}"):
+        evaluate(write(tmp_path, {"a.json": text}) / "a.json")
+
+
+def test_an_unknown_extension_gets_a_remedy(tmp_path):
+    with pytest.raises(plm.InputError, match=r"a.dat.*extension of its format, such as .csv"):
+        evaluate(write(tmp_path, {"a.dat": ROWS.write_csv()}) / "a.dat")
