@@ -20,6 +20,7 @@ _NOT_DATA = (".crc", ".html", ".log", ".md", ".py", ".yaml", ".yml", "$folder$")
 # Files that may be notes and settings, or data.
 _PERHAPS_DATA = ("txt", "json")
 _PEEK_BYTES = 1 << 16
+_NUMBER = re.compile(r"[-+.eE\d]*\d")
 
 
 def list_files(paths: Sequence[str], wanted: Wanted, storage: Storage) -> list[File | LakeTable]:
@@ -116,6 +117,7 @@ def _matches(tree: Tree, folder: str, patterns: Sequence[str]) -> Iterator[str]:
 def _is_match(name: str, pattern: str) -> bool:
     # `~$` starts the lock file of an open workbook.
     hidden = name.startswith((".", "_", "~$")) and "=" not in name
+    pattern = pattern.replace("[^", "[!")  # Shells take both for "not", and Python only the second.
     return (not hidden or pattern[0] == name[0]) and (pattern == "*" or fnmatchcase(name, pattern))
 
 
@@ -134,14 +136,16 @@ def _has_rows(file: File, wanted: Wanted, storage: Storage) -> bool:
     if extension_of(file.path) == "json":
         is_lines = len(lines) > 1 and all(line.startswith("{") for line in lines)
         return is_lines or is_header(re.findall(r'"([^"]*)"\s*:', text))
-    for separator in SEPARATORS:
-        rows = [[field.strip(' "') for field in line.split(separator)] for line in lines]
-        has_header = any(map(is_header, rows))
-        has_numbers = any(re.fullmatch(r"[-+.,eE\d]*\d", field) for row in rows for field in row)
-        is_regular = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
-        if has_header or (is_regular and has_numbers):
-            return True
-    return False
+    rows = [[field.strip(' "') for field in re.split(f"[{SEPARATORS}]", line)] for line in lines]
+    return any(map(is_header, rows)) or 2 * sum(map(_is_data, rows)) > len(rows)
+
+
+def _is_data(fields: Sequence[str]) -> bool:
+    """Whether a line has a number among its fields, or is numbers with spaces between them."""
+    if len(fields) > 1:
+        return any(map(_NUMBER.fullmatch, fields))
+    words = fields[0].split()
+    return len(words) > 1 and all(map(_NUMBER.fullmatch, words))
 
 
 def _without_repeats(files: list[File], root: str) -> list[File]:

@@ -127,3 +127,14 @@ def test_a_missing_date(tmp_path):
     assert_same(
         evaluate(Filtered(dated(tmp_path, "NA", "13/04/2025"), SINCE_APRIL)), evaluate(ROWS[4:])
     )
+
+
+def test_what_may_be_a_code_is_a_date_only_where_it_is_used_as_one(tmp_path):
+    path = dated(tmp_path, "29.03.25", "02.04.25")
+    assert evaluate(path, by="day")["day"].to_list() == ["02.04.25", "29.03.25"]
+    assert evaluate(Filtered(path, SINCE_APRIL), by="day")["day"].to_list() == DAYS[1:]
+
+
+def test_a_short_year_between_hyphens_may_come_first(tmp_path):
+    with pytest.raises(plm.InputError, match="the day and the year cannot be told apart"):
+        evaluate(Filtered(dated(tmp_path, "25-03-29", "25-04-02"), SINCE_APRIL))

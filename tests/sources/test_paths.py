@@ -77,6 +77,12 @@ def test_a_file_that_is_reached_twice_counts_once(pattern, tmp_path):
     assert evaluate(tmp_path / pattern, by="v").select("v", "n").rows() == [(1, 8)]
 
 
+@pytest.mark.parametrize("pattern", ["v=[!1]", "v=[^1]/*.parquet"])
+def test_a_negated_set_picks_the_other_files(pattern, tmp_path):
+    write(tmp_path, {"v=1/a.parquet": ROWS, "v=2/a.parquet": ROWS})
+    assert evaluate(tmp_path / pattern, by="v")["v"].to_list() == [2]
+
+
 def test_text_files_with_rows_are_read_and_notes_are_not(tmp_path):
     notes = {"README.txt": "Scores, by day.\nAsk Kim, or Lee.", "run.json": '{"label": "y"}'}
     write(tmp_path, {"a.csv": ROWS[:4], "b.txt": ROWS[4:], **notes})
@@ -105,6 +111,8 @@ def test_a_result_beside_the_data_is_not_data(tmp_path):
         ({"a.parquet": ROWS, "b.txt": ROWS}, ".", "different formats.*a.parquet.*b.txt"),
         ({"a.parquet": ROWS, "b.json": ROWS}, ".", "different formats.*a.parquet.*b.json"),
         ({"a.csv": ROWS, "b.txt": "1,0.5,a\n0,0.2,a\n"}, ".", "b.txt' has no column"),
+        ({"a.csv": ROWS, "b.txt": "1,0.5\n0,0.2,a\n"}, ".", "b.txt"),
+        ({"a.csv": ROWS, "b.txt": "y s\n1 0.5\n0 0.2\n"}, ".", "b.txt' has no column"),
         ({"a.parquet": ROWS, "_delta_log/0.json": "{}"}, ".", "Cannot read the table"),
         ({"a.parquet": ROWS, "b.parquet": ROWS.drop("s")}, ".", "b.parquet' has no column 's'"),
     ],

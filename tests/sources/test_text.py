@@ -127,7 +127,9 @@ def test_a_filter_sees_typed_columns_and_goes_before_the_checks(tmp_path):
         assert_same(evaluate(Filtered(path, pl.sql_expr(condition))), evaluate(ROWS))
 
 
-@pytest.mark.parametrize("gap", ["", '""', "NA", "NaN", "null", "#N/A", "\\N", ".", "None"])
+@pytest.mark.parametrize(
+    "gap", ["", '""', "NA", "NaN", "null", "#N/A", "\\N", ".", "None", ".A", "#DIV/0!"]
+)
 def test_missing_values(gap, tmp_path):
     path = csv(tmp_path, f"{CSV}1,{gap},a\n{gap},0.5,a\n")
     with pytest.raises(plm.InputError, match="has missing values"):
@@ -258,3 +260,8 @@ def test_random_text_gives_the_rows_that_were_written(escapes, seed, tmp_path, m
     writer(text, quoting=QUOTE_NONNUMERIC, **escapes).writerows([("y", "s", "g"), *rows])
     expected = pl.DataFrame(rows, ["y", "s", "g"], orient="row")
     assert_same(evaluate(csv(tmp_path, text.getvalue()), by="g"), evaluate(expected, by="g"))
+
+
+def test_a_space_before_a_quoted_value(tmp_path):
+    lines = [", ".join(f'"{value}"' for value in row) for row in [ROWS.columns, *ROWS.rows()]]
+    assert_same(evaluate(csv(tmp_path, "\n".join(lines)), by="g"), evaluate(ROWS, by="g"))

@@ -1,5 +1,7 @@
 """Choosing the dtype of a column of text, from its role and the texts that it holds."""
 
+import re
+
 import polars as pl
 
 from plmetrics.errors import InputError
@@ -11,9 +13,10 @@ from plmetrics.sources.wanted import Wanted
 # How R, SAS, pandas, databases and spreadsheets write a missing value, in lower case.
 MISSING = ["", ".", "na", "<na>", "n/a", "#n/a", "#null!", "null", "none", "\\n"]
 _TEXT = pl.col("text")
-_IS_MISSING = _TEXT.str.to_lowercase().is_in(MISSING)
-# Nor is any of these a class: NaN, a formula's error such as `#REF!`, and SAS's `.A` to `.Z`.
-_IS_NO_CLASS = _TEXT.str.contains(r"^(?:(?i:nan)|#[A-Z/0]+[!?]|\.[A-Za-z_])$")
+# A formula's error such as `#REF!`, and SAS's `.A` to `.Z`, are missing too.
+_IS_MISSING = _TEXT.str.to_lowercase().is_in(MISSING) | _TEXT.str.contains(
+    r"^(?:#[A-Z/0]+[!?]|\.[A-Za-z_])$"
+)
 # 1,234 could be either side of a thousand, and only another value can settle which.
 _MAYBE_THOUSANDS = _TEXT.str.contains(r"^-?[1-9]\d{0,2}[,.]\d{3}$")
 _DECIMAL_MARK = _TEXT.filter(~_MAYBE_THOUSANDS).str.extract(r"([,.])\d")
@@ -31,6 +34,7 @@ class TextColumn:
         self._is_label = name in wanted.labels
         self._is_key = name in wanted.keys and not (self._is_number or self._is_label)
         self._operations = wanted.operations_on(name)
+        self._needs_dates = bool(self._operations) or name in wanted.times
         self._candidates = [INTEGER, readings.BOOLEAN, FLOAT]
         if not self._is_key:
             fractions = [FLOAT, COMMA_FLOAT] if decimal_comma else [FLOAT]
@@ -52,6 +56,8 @@ class TextColumn:
         values = frame.filter(~_IS_MISSING)["text"]
         if len(values) and not self._examples and not (self._is_number or self._parsed_by_user()):
             dates = readings.date_readings(values[0])
+            if not self._needs_dates and re.fullmatch(readings.CODE_OR_DATE, values[0]):
+                dates = []
             self._candidates += dates
             # Dates in an unknown spelling must not be compared as text either.
             is_year_last = values.str.contains(readings.YEAR_LAST)
@@ -102,7 +108,7 @@ class TextColumn:
             return self._runner_up  # Reading the rows then shows the bad value, and its file.
         if not self._looks_like_dates or len(self._candidates) == 1:
             return best
-        if self._operations or self.name in self._wanted.times:
+        if self._needs_dates:
             raise self._unclear_dates()
         return TEXT
 
@@ -126,6 +132,9 @@ class TextColumn:
                 f"The column {self.name!r} has text that is not UTF-8, but perhaps Windows-1252. "
                 "Save the file as UTF-8."
             ) from None
+        if frame["text"].str.starts_with(" ").any():
+            # After a space, as in `1, "a"`, the parser takes quotes for a part of the value.
+            frame = frame.select(_TEXT.str.replace(r'^ +"([^"]*)" *$', "$1"))
         return frame.select(_TEXT.str.strip_chars().replace("", None))
 
     def _fits(self, reading: Reading) -> pl.Expr:
@@ -140,7 +149,7 @@ class TextColumn:
         if not self._is_label:
             return pl.lit(value=False)
         # `none` is a usual name for a class, and `None` is how Python writes a missing value.
-        is_missing = (_IS_MISSING | _IS_NO_CLASS) & (_TEXT != "none")
+        is_missing = (_IS_MISSING | (_TEXT.str.to_lowercase() == "nan")) & (_TEXT != "none")
         return is_missing & (str(self._wanted.pos_label or "") != _TEXT)
 
     def _parsed_by_user(self) -> bool:
@@ -163,7 +172,9 @@ class TextColumn:
     def _unclear_dates(self) -> InputError:
         first = self._examples[0]
         if self._candidates:
-            problem = f"in {first!r} the day and the month cannot be told apart"
+            is_year_first = str(self._candidates[-1].date_format).startswith("%y")
+            rival = "year" if is_year_first else "month"
+            problem = f"in {first!r} the day and the {rival} cannot be told apart"
         elif self._runner_up.date_format and self._objection != first:
             problem = f"no one spelling fits both {first!r} and {self._objection!r}"
         else:

@@ -163,7 +163,8 @@ class Parser:
         except pa.ArrowInvalid as error:
             raise InputError(
                 f"A row has more fields than the header ({reason_of(error)!r}). Name "
-                "every column, and put quotes around the values that hold the separator."
+                "every column, and put quotes around the values that hold the separator, with no "
+                "space before them."
             ) from None
         for name in self._fractions:
             values = decoded(self._columns[name], self._fraction, table[name])

@@ -11,6 +11,7 @@ _DAYS = [
     *(mark.join(("%Y", "%m", "%d")) for mark in "-/."),
     *(mark.join(order) for mark in "/.-" for year in ("%Y", "%y") for order in
       (("%d", "%m", year), ("%m", "%d", year))),
+    "%y-%m-%d",
     *("%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%d/%B/%Y", "%d%B%Y", "%B %d, %Y", "%B %d %Y"),
 ]  # fmt: skip
 _CLOCKS = ["%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S%.f%#z", "%H:%M:%S%.f UTC"]
@@ -28,6 +29,8 @@ _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
+# `10.11.12` may as well be a code, so it is a date only where it is used as one.
+CODE_OR_DATE = r"\d\d?[.-]\d\d?[.-]\d\d"
 # The start of a date that does not sort as text, whether or not the rest can be read.
 YEAR_LAST = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:"
