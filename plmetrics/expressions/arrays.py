@@ -61,7 +61,8 @@ def _results(
 
 def _read(role: str, values: Any) -> Array | pl.Series:
     """Plain numbers as a NumPy array, and any other values as a Series."""
-    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in _NUMBER_KINDS:
+    is_vector = type(values) is np.ndarray and values.ndim == 1
+    if is_vector and values.dtype.kind in _NUMBER_KINDS and values.itemsize <= 8:
         return values.astype(values.dtype.newbyteorder("="), copy=False)
     series = as_series(role, values)
     numbers = series.arr.explode() if isinstance(series.dtype, pl.Array) else series

@@ -60,6 +60,8 @@ _DEFAULTS = {
     "native": False,
 }
 
+_TABLE_KEYWORDS = ("classes", "average", "average_over", "by", "ci", "cluster")
+
 _DOCUMENTATION = {
     "label": "A column's name or an expression, which gives an expression. Or an array.",
     "score": "Of the same kind. Two scores in a row are read as from `predict_proba`.",
@@ -118,6 +120,11 @@ def metric_function(
     def checked(*arguments: Any, **given: Any) -> Any:
         if "threshold" in given and "threshold" not in types:
             raise KeywordError(f"{function.__name__}() takes no threshold, and reads every score.")
+        if of_tables := [name for name in _TABLE_KEYWORDS if name in given]:
+            raise KeywordError(
+                f"{function.__name__}() has no keyword {of_tables[0]!r}. Use plm.evaluate, which "
+                "has it, and takes a table or a dict of arrays."
+            )
         missing = [name for name in required[len(arguments) :] if name not in given]
         # A misspelt keyword is the likelier fault, and gets its hint.
         if missing and given.keys() <= {*required, *types}:

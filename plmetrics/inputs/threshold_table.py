@@ -80,8 +80,11 @@ class ThresholdTable:
         for name, shown in ((MODEL, "model"), (CLASS, "class")):
             if name in self.thresholds.columns:
                 where[shown] = choices[name]
-        segment = ", ".join(f"{name}={value!r}" for name, value in where.items()) or "the data"
+        segment = ", ".join(
+            f"{name}={value!r}" if isinstance(value, str) else f"{name}={value}"
+            for name, value in where.items()
+        )
         return InputError(
-            f"`threshold` has no threshold for {segment}: the table has no such row, or a null "
-            "there. Add one, or filter that segment out of the data."
+            f"`threshold` has no threshold for {segment or 'the data'}: the table has no such "
+            "row, or a null there. Add one, or filter that segment out of the data."
         )

@@ -86,6 +86,8 @@ def _from_array(name: str, values: Any) -> pl.Series:
         array = np.asarray(values)
         if array.ndim == 2 and array.shape[1] == 1:
             array = array[:, 0]
+        if array.dtype.kind == "f" and array.itemsize > 8:
+            raise TypeError(f"Polars has no {array.dtype}, and float64 could round its values")
         if array.dtype != object:
             column = pl.Series(name, np.ascontiguousarray(array, array.dtype.newbyteorder("=")))
             if isinstance(values, np.ma.MaskedArray) and array.ndim == 1:

@@ -116,7 +116,10 @@ def _as_labels(names: list[object], rules: Rules, label: pl.DataType) -> pl.Seri
         names = [values.as_value_of(name, pl.String(), "classes", rules.label) for name in names]
     elif not is_indicator(label, len(names)):
         labels = [values.as_value_of(name, dtype, "classes", rules.label) for name in names]
-        names = labels if any(isinstance(name, str) for name in names) else names
+        if any(isinstance(name, str) for name in names):
+            # A text file's whole numbers may be read as floats, and the class "1" is still 1.
+            are_whole = all(isinstance(label, float) and label.is_integer() for label in labels)
+            names = [int(label) for label in labels] if are_whole else labels
     classes = pl.Series("class", names, strict=False)
     if classes.has_nulls() or classes.n_unique() < len(classes):
         raise InputError(f"`classes` is [{listing(names)}]. Name each class once.")

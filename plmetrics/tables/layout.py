@@ -37,7 +37,8 @@ def as_exprs(keyword: str, given: object) -> list[pl.Expr]:
     for item in () if given is None else _listed(keyword, given, MOST_COLUMNS):
         if not isinstance(item, str | pl.Expr):
             raise InputError(
-                f"`{keyword}` has a {type(item).__name__}. Use a column name or an expression."
+                f"`{keyword}` has a {type(item).__name__}. Use a column name or an expression. "
+                "To evaluate arrays, put them in a dict as `data`, and give their names."
             )
         exprs.append(column(item) if isinstance(item, str) else item)
     return exprs

@@ -146,3 +146,15 @@ def test_a_scorer_equals_scikit_learns(name, scorer):
     np.testing.assert_allclose(
         cross_val_score(*data, scoring=scorer, cv=2), cross_val_score(*data, scoring=name, cv=2)
     )
+
+
+@pytest.mark.parametrize("keyword", ["classes", "average", "ci"])
+def test_a_keyword_of_the_tables_points_to_evaluate(keyword):
+    with pytest.raises(plm.InputError, match=f"no keyword '{keyword}'. Use plm.evaluate"):
+        plm.roc_auc([0, 1, 2], np.eye(3), **{keyword: True})
+
+
+@pytest.mark.skipif(np.dtype(np.longdouble).itemsize == 8, reason="It is float64 here.")
+def test_long_floats_are_not_rounded():
+    with pytest.raises(plm.InputError, match="float64 could round"):
+        plm.roc_auc([0, 1], np.array([0.2, 0.4], np.longdouble))

@@ -213,3 +213,10 @@ def test_flags_for_two_classes_are_not_misread_as_classes():
     with pytest.raises(plm.InputError, match="look like a flag for each class"):
         plm.evaluate(rows, "y", "p", classes=True)
     assert plm.evaluate(rows.head(1), "y", "p", classes=True)["positives"].to_list() == [1, 1]
+
+
+def test_whole_classes_of_a_text_file_stay_whole(tmp_path):
+    (tmp_path / "a.csv").write_text("y,0,1,2\n0,.5,.3,.2\n1,.1,.6,.3\n2,.2,.2,.6\n")
+    scores = pl.struct("0", "1", "2").alias("p")
+    result = plm.evaluate(tmp_path / "a.csv", "y", scores, classes=True).collect()
+    assert result["class"].cast(pl.String).to_list() == ["0", "1", "2"]
