@@ -22,12 +22,15 @@ from plmetrics.plot.style import (
     number,
 )
 from plmetrics.plot.words import capitalised, title_of
+from plmetrics.tables.periods import numbers_in
 from plmetrics.tables.running import Table
 
 # By convention, scores have moved a lot from this population stability index on.
 LARGE_PSI = 0.25
 _POINTS_PER_PANEL = 4000
 _METRIC_HEIGHT, _DRIFT_HEIGHT = 230, 80
+# By default a day is named by its weekday, and not by its month.
+_TICK_FORMATS = {"date": "%b %d", "hours": "%H:%M", "minutes": "%H:%M"}
 _FIGURES = ["value", "lower", "upper", "reference_value", "verdict", "changed_at", "change"]
 
 
@@ -83,6 +86,8 @@ def _placed(figure: Figure) -> tuple[pl.DataFrame, alt.X]:
     """The rows of the latest periods that fit, with `period` as text, and the axis of time."""
     rows = figure.results.rows.drop_nulls("period")
     periods = rows["period"].unique().sort()
+    if isinstance(periods.dtype, pl.String | pl.Categorical):
+        periods = pl.Series(sorted(periods, key=numbers_in), dtype=periods.dtype)
     room = _POINTS_PER_PANEL // len(figure.models)
     figure.left_out(room, len(periods), "periods: the latest")
     periods = periods.tail(room)
@@ -93,6 +98,7 @@ def _placed(figure: Figure) -> tuple[pl.DataFrame, alt.X]:
         # The clock time of the column's zone is drawn as UTC, which no browser's zone shifts.
         local = periods if periods.dtype == pl.Date else periods.dt.replace_time_zone(None)
         places = local.dt.epoch("ms")
+        labels.format = _TICK_FORMATS
         x = alt.X("place:T", scale=alt.Scale(type="utc", padding=8), **options)
     elif periods.dtype.is_numeric():
         places = periods.cast(pl.Int64 if periods.dtype.is_integer() else pl.Float64)
@@ -102,6 +108,7 @@ def _placed(figure: Figure) -> tuple[pl.DataFrame, alt.X]:
         places = texts
         x = alt.X("place:O", scale=alt.Scale(domain=texts.to_list()), **options)
     axis = pl.DataFrame({"period": periods, "place": places, "text": texts})
+    axis = axis.with_columns(is_early=pl.int_range(pl.len()) < pl.len() // 2)
     rows = rows.join(axis, "period", maintain_order="left").with_columns(
         shift=pl.when(pl.col("period") == pl.col("changed_at")).then("change")
     )
@@ -140,7 +147,7 @@ def _metric_panel(figure: Figure, rows: pl.DataFrame, x: alt.X) -> alt.LayerChar
         layers.append(worse.mark_point(size=75, color=RED, strokeWidth=1.2, opacity=1))
     if rows["shift"].count():
         layers += _shift_layers(marks)
-    columns = ["value", "lower", "upper", "reference_value", "verdict", "shift", "n"]
+    columns = ["value", "lower", "upper", "reference_value", "verdict", "shift", "is_early", "n"]
     data = figure.data(rows.select("segment", "model", "period", "place", *columns))
     return layered(layers, data=data, height=_METRIC_HEIGHT)
 
@@ -152,7 +159,9 @@ def _shift_layers(marks: alt.Chart) -> list[alt.Chart]:
         label="format(datum.shift, '+.3f') + ' from ' + datum.period"
     )
     height = {"expr": f"4 - {TEXT_LINE_HEIGHT} * datum.line"}
-    text = labels.mark_text(align="right", dx=-5, y=_METRIC_HEIGHT, dy=height)
+    # A text stands on the side of its line that has more room.
+    side, gap = {"expr": "datum.is_early ? 'left' : 'right'"}, {"expr": "datum.is_early ? 5 : -5"}
+    text = labels.mark_text(align=side, dx=gap, y=_METRIC_HEIGHT, dy=height)
     return [shifts.mark_rule(strokeWidth=1.5), text.encode(text=alt.Text("label:N"))]
 
 

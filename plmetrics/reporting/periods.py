@@ -1,4 +1,4 @@
-"""The trend of a report: which key is the time, and the order of its periods."""
+"""The trend of a report: which key is the time."""
 
 import re
 from typing import Any
@@ -46,14 +46,7 @@ def trend_of(
 
 
 def _monitored(request: Request, time: pl.Expr, **keywords: Any) -> pl.DataFrame:
-    """The table of `monitor`. Text periods become an Enum, so that sorting keeps their order."""
-    table = request.run(monitor, time=time, by=request.model_keys, **keywords)
-    if not isinstance(table["period"].dtype, pl.String | pl.Categorical):
-        return table
-    periods = table["period"].unique(maintain_order=True).cast(pl.String)
-    if periods.is_sorted():
-        return table
-    return table.with_columns(pl.col("period", "changed_at").cast(pl.String).cast(pl.Enum(periods)))
+    return request.run(monitor, time=time, by=request.model_keys, **keywords)
 
 
 def is_time(key: pl.Series) -> bool:

@@ -78,7 +78,12 @@ def time_order(periods: pl.Series) -> pl.Enum:
             f"`time` is text whose order is not known, such as {listing(texts.head(3))}. "
             "Give dates, numbers, text that starts with the year, or an Enum."
         )
-    return pl.Enum(sorted(texts, key=lambda text: [int(x) for x in re.findall(r"\d+", text)]))
+    return pl.Enum(sorted(texts, key=numbers_in))
+
+
+def numbers_in(text: str) -> list[int]:
+    """The key that sorts periods that are text."""
+    return [int(digits) for digits in re.findall(r"\d+", text)]
 
 
 def starts_with_year(texts: pl.Series) -> bool:

@@ -225,3 +225,16 @@ for use in (lambda: plm.plot, lambda: plm.report(None, "report.html", label="y",
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.count("pip install 'plmetrics[plot]'") == 2
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_a_trend_has_numbered_text_in_the_order_of_time(dtype):
+    rows = scored(1200).with_columns(week=pl.format("week {}", pl.col("id") % 12).cast(dtype))
+    chart = plm.plot.trend(plm.monitor(rows, None, "a", time="week", every=None))
+    weeks = [text for text in texts(chart) if text.startswith("week")]
+    assert weeks == [f"week {number}" for number in range(12)]
+
+
+def test_the_days_of_a_trend_name_their_month():
+    rows = scored(1200).with_columns(day=pl.date(2025, 1, 10) + pl.duration(days=pl.col("id") % 10))
+    assert "Jan 14" in texts(plm.plot.trend(plm.monitor(rows, None, "a", time="day")))
