@@ -236,3 +236,12 @@ def test_hostile_names_stay_text(visit):
         assert page.locator(".matrix h3").all_inner_texts() == HOSTILE
         assert page.locator("img, i").count() == 0
         assert page.evaluate("() => window.hit") is None
+
+
+def test_a_table_below_the_screen_is_drawn_for_a_picture_of_the_whole_page(desktop):
+    desktop.evaluate("() => scrollTo(0, 0)")
+    cell = desktop.locator(".long td").last
+    assert (
+        cell.evaluate("cell => getComputedStyle(cell.closest('.long')).contentVisibility")
+        == "visible"
+    )
