@@ -29,6 +29,7 @@ class Wanted:
     pos_label: Any = None
     segments: Collection[str] = ()  # The keys that name rows of the result.
     times: Collection[str] = ()  # The keys whose order matters.
+    texts: Collection[str] = ()  # The keys that stay text, whatever they look like.
     # Whether a name may be absent, because the other side of a join can have it.
     optional: bool = False
 

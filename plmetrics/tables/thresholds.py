@@ -35,7 +35,8 @@ def threshold_tables(
     `slices` has the internal names of each slice's keys.
     """
     names = {key: layout.names[key] for keys in slices.values() for key in keys}
-    table = _read(given, [*names.values(), "slice", "model", "class"], storage_options)
+    texts = [name for key, name in names.items() if is_text(layout.dtypes[key])]
+    table = _read(given, [*names.values(), "slice", "model", "class"], texts, storage_options)
 
     def matched(rows: pl.DataFrame, keys: Sequence[str], name: str | None) -> ThresholdTable:
         return ThresholdTable.of(_matched_columns(rows, keys, rules, layout), names, name)
@@ -48,11 +49,12 @@ def threshold_tables(
     return [matched(table.filter(slice=name), keys, name) for name, keys in slices.items()]
 
 
-def _read(given: Any, keys: list[str], storage_options: Mapping[str, Any] | None) -> pl.DataFrame:
+def _read(
+    given: Any, keys: list[str], texts: list[str], storage_options: Mapping[str, Any] | None
+) -> pl.DataFrame:
     columns = pl.selectors.by_name(*dict.fromkeys([*keys, "threshold"]), require_all=False)
-    source = open_source(
-        given, Wanted([columns], keys=keys, numbers=["threshold"]), storage_options
-    )
+    wanted = Wanted([columns], keys=keys, numbers=["threshold"], texts=texts)
+    source = open_source(given, wanted, storage_options)
     if "threshold" not in source.schema:
         raise InputError(
             "`threshold` is a table with no column 'threshold'. Give it one, as the result of "

@@ -265,3 +265,9 @@ def test_random_text_gives_the_rows_that_were_written(escapes, seed, tmp_path, m
 def test_a_space_before_a_quoted_value(tmp_path):
     lines = [", ".join(f'"{value}"' for value in row) for row in [ROWS.columns, *ROWS.rows()]]
     assert_same(evaluate(csv(tmp_path, "\n".join(lines)), by="g"), evaluate(ROWS, by="g"))
+
+
+@pytest.mark.parametrize("condition", ["zip LIKE '10%'", "LEFT(zip, 2) = '10'"])
+def test_digits_that_are_used_as_text_stay_text(condition, tmp_path):
+    path = csv(tmp_path, "y,s,zip\n1,0.9,10115\n0,0.2,10245\n0,0.5,20095\n")
+    assert evaluate(Filtered(path, pl.sql_expr(condition)))["n"].item() == 2

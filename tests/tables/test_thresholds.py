@@ -105,6 +105,14 @@ def test_a_table_may_be_read_back_from_a_file(keys, tmp_path):
         assert_same(evaluate(rows, by="key", threshold=path)[CELLS], best[CELLS])
 
 
+@pytest.mark.parametrize("texts", [["29/03/2025", "02/04/2025"], ["True", "False"]])
+def test_keys_in_a_csv_file_stay_text_if_the_data_has_text(texts, tmp_path):
+    rows = JANUARY.with_columns(key=pl.Series(texts).gather(JANUARY["k"] % 2))
+    best = choose(rows, by="key")
+    best.write_csv(tmp_path / "best.csv")
+    assert_same(evaluate(rows, by="key", threshold=tmp_path / "best.csv")[CELLS], best[CELLS])
+
+
 BY_REGION = choose(JANUARY, by="g")
 
 

@@ -40,7 +40,8 @@ class TextColumn:
             fractions = [FLOAT, COMMA_FLOAT] if decimal_comma else [FLOAT]
             integers = [readings.NOTHING, INTEGER, readings.WIDE_INTEGER]
             self._candidates = [*integers, *fractions, readings.BOOLEAN]
-        if not numerals:
+        self._stays_text = not self._is_number and (name in wanted.texts or self._parsed_by_user())
+        if self._stays_text or not numerals:
             self._candidates = []
         self._examples: list[str] = []  # The first two values.
         # The last reading of fractions or dates to be ruled out, and the text that did so.
@@ -54,7 +55,7 @@ class TextColumn:
         """Rule out the readings that some texts contradict."""
         frame = self._stripped(texts).drop_nulls()
         values = frame.filter(~_IS_MISSING)["text"]
-        if len(values) and not self._examples and not (self._is_number or self._parsed_by_user()):
+        if len(values) and not self._examples and not (self._is_number or self._stays_text):
             dates = readings.date_readings(values[0])
             if not self._needs_dates and re.fullmatch(readings.CODE_OR_DATE, values[0]):
                 dates = []
@@ -164,7 +165,8 @@ class TextColumn:
 
         def needs_text(operation: pl.Expr) -> bool:
             # A comparison with text also fails on dates. Unlike `.str`, it works on categories.
-            others = (works_on(dtype, operation) for dtype in (pl.Date(), pl.Categorical()))
+            dtypes = (pl.Date(), pl.Float64(), pl.Categorical())
+            others = (works_on(dtype, operation) for dtype in dtypes)
             return works_on(pl.String(), operation) and not any(others)
 
         return bool(self._operations) and all(map(needs_text, self._operations))
