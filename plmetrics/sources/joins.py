@@ -185,9 +185,24 @@ def _comparable(name: str, left: Source, right: Source) -> tuple[pl.Expr, pl.Exp
         # Beside another CSV file, which spelt it `7`, it is a different key.
         if dtype.is_integer() and text_side.is_csv and not typed_side.is_csv:
             return key.cast(dtype, strict=False), key.cast(dtype, strict=False)
-        if dtype.is_integer() or dtype == pl.Date or typed_side.is_csv:
-            return key.cast(pl.String), key.cast(pl.String)
+        text = key.cast(pl.String)
+        if dtype == pl.Date:
+            checked = partial(_spelt_as_iso, name, _name_of(text_side))
+            text = text.map_batches(checked, pl.String, is_elementwise=True)
+        if dtype.is_integer() or dtype == pl.Date or (typed_side.is_csv and dtype != pl.Datetime):
+            return text, text
     dtype = common_dtype(name, {dtypes[0]: "the data", dtypes[1]: "the joined table"})
     if isinstance(dtype, pl.Categorical):
         dtype = pl.String()  # The hash of a category differs between processes.
     return widened(key, dtypes[0], dtype), widened(key, dtypes[1], dtype)
+
+
+def _spelt_as_iso(name: str, source: str, texts: pl.Series) -> pl.Series:
+    """Refuse text such as `01/02/2025`, which would silently match no date of the other side."""
+    is_other = texts.str.contains(r"\d") & ~texts.str.contains(r"^\d{4}-\d\d-\d\d$")
+    if is_other.any():
+        raise InputError(
+            f"The key {name!r} has dates on one side, and in {source} text such as "
+            f"{listing(texts.filter(is_other).head(1))}. Write those dates as 2025-03-29."
+        )
+    return texts

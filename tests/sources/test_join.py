@@ -132,3 +132,11 @@ def test_which_texts_are_columns(tmp_path):
     write(tmp_path, {"t/k=1/a.csv": "Scores\nid,Log Odds\n1,2\n", "labels.parquet": {"a-b": [1]}})
     data = Joined(tmp_path / "t", tmp_path / "labels.parquet", ["id"])
     assert columns_among(data, ["log odds", "a-b", "k", "id + 1"], None) == {"log odds", "a-b", "k"}
+
+
+def test_dates_that_one_side_leaves_unclear_are_an_error(tmp_path, capfd):
+    scores = "day,s\n29/03/2025,0.9\n02/04/2025,0.1\n"
+    write(tmp_path, {"a.csv": scores, "b.csv": "day,y\n02/04/2025,1\n"})
+    flags = ["--on=day", "--label=y", "--score=s", "--missing=drop", "--out=-"]
+    with pytest.raises(plm.InputError, match=r"b\.csv' text such as '02/04/2025'"):
+        command(capfd, tmp_path / "a.csv", "--join", tmp_path / "b.csv", *flags)
