@@ -108,6 +108,7 @@ def test_a_model_cannot_win_by_skipping_the_hard_rows(layout):
     found = findings(rows, **options, ci=None if layout == "no intervals" else 0.95)
     assert "“full”" in found["Models"].headline
     assert f"“full” has {roc_auc_score(easy['y'], easy['full']):.3f}" in found["Models"].details[0]
+    assert found["Missing"].headline.startswith("50.0% of a model's rows")
     assert found["Missing"].details[0] == (
         "For “partial”, 3,000 of 6,000 rows were dropped (50.0%), including all of “region: hard”."
     )

@@ -33,7 +33,9 @@ def finding(tables: Tables) -> Finding | None:
         )
     largest = rows["share"][0]
     up_to = "" if rows.height == 1 else "Up to "
-    whose = "the" if tables.roster.samples is None else "a sample's"
+    whose = "the" if tables.contest.same_rows else "a model's"
+    if tables.roster.samples is not None:
+        whose = "a sample's"
     headline = f"{up_to}{percent(largest)} of {whose} rows were dropped for missing values"
     is_serious = largest >= _LARGE_SHARE or not tables.contest.same_rows
     return Finding("Missing", headline, details, "warn" if is_serious else "")

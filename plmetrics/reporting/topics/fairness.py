@@ -96,9 +96,8 @@ def _without_blunt_thresholds(tables: Tables, rows: pl.DataFrame) -> tuple[pl.Da
 def _caveats(tables: Tables, rows: pl.DataFrame, group: Namer) -> list[str]:
     sentences = []
     if (small := rows.filter(~pl.col("is_large"), ~pl.col("is_adverse"))).height:
-        sentences.append(
-            f"Too small to judge, with fewer than {FEWEST} rows: {_who(small, group)}."
-        )
+        who = _who(small, group) + _with_models(tables, small)
+        sentences.append(f"Too small to judge, with fewer than {FEWEST} rows: {who}.")
     if (alone := rows.filter(_IS_ALONE)).height:
         sentences.append(f"Not compared, for lack of another group: {_who(alone, group)}.")
     if tables.backwards:
