@@ -18,8 +18,8 @@ from plmetrics.native.rows import Given
 from plmetrics.sources.frames import as_series
 
 _INTERNAL_NAMES = {"score": "score0", "label": "label", "weight": "weight"}
-# NumPy's kinds of dtype: Boolean, signed and unsigned integer, and float.
-_NUMBER_KINDS = "biuf"
+# NumPy's codes for Booleans, integers, and floats of up to 64 bits.
+_NUMBER_CODES = "?" + np.typecodes["AllInteger"] + "efd"
 # The usual dtypes among those that NumPy holds exactly.
 _NUMPY_DTYPES = (pl.Float64, pl.Float32, pl.Boolean, pl.Int64, pl.Int32, pl.Int8, pl.UInt8)
 
@@ -61,8 +61,7 @@ def _results(
 
 def _read(role: str, values: Any) -> Array | pl.Series:
     """Plain numbers as a NumPy array, and any other values as a Series."""
-    is_vector = type(values) is np.ndarray and values.ndim == 1
-    if is_vector and values.dtype.kind in _NUMBER_KINDS and values.itemsize <= 8:
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.char in _NUMBER_CODES:
         return values.astype(values.dtype.newbyteorder("="), copy=False)
     series = as_series(role, values)
     numbers = series.arr.explode() if isinstance(series.dtype, pl.Array) else series
