@@ -1,6 +1,5 @@
 """What each kind of command does with the result of its verb."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -47,24 +46,22 @@ def deliver_findings(run: Run, verb: Verb) -> None:
     findings = run.result_of(verb, run.call.keywords).collect()
     all_clear = None
     if findings.is_empty():
-        if _had_rows_to_search(run, verb):
+        if _had_slices_to_test(run):
             all_clear = "No slice is significantly weak."
         else:
-            tell("Note", "Nothing was searched: a model has too few positives, or one class.")
+            tell(
+                "Note", "A model has no slice with enough positives, negatives or clusters to test."
+            )
     run.deliver(Output(findings, run.call.out, all_clear=all_clear))
 
 
-def _had_rows_to_search(run: Run, verb: Verb) -> bool:
-    """Whether each model has a segment that is large enough to hold a weak slice."""
-    keywords, parameters = run.call.keywords, inspect.signature(verb).parameters
-    metric = keywords.get("metric", parameters["metric"].default)
-    min_positives = keywords.get("min_positives", parameters["min_positives"].default)
-    shared = inspect.signature(plmetrics.evaluate).parameters.keys() - {"ci", "cluster"}
-    plain = {name: value for name, value in keywords.items() if name in shared}
-    overall = run.result_of(plmetrics.evaluate, plain | {"metrics": metric})
-    searched = pl.col(metric).is_not_null() & (pl.col("positives") >= min_positives)
-    by_model = overall.group_by("model").agg(searched=searched.any()).collect()["searched"]
-    return bool(len(by_model) and by_model.all())
+def _had_slices_to_test(run: Run) -> bool:
+    """Whether each model has a slice that could have been found weak."""
+    from plmetrics.tables.weak_slices import searchable_features
+
+    features = run.result_of(searchable_features, run.call.keywords)
+    tested = features.group_by("model").agg(pl.col("margin").count()).collect()["margin"]
+    return bool(len(tested) and tested.min())
 
 
 def deliver_page(run: Run, verb: Verb) -> None:

@@ -50,6 +50,8 @@ IN = "in.parquet --label y --score a --score c"
         ),
         ("weak-slices --feature sex --require 'value > 0.7'", 0),
         ("weak-slices --feature sex --filter 'y = 0' --require 'value > 0.7'", 1),
+        ("weak-slices --feature 'CAST(id AS TEXT)' --require 'value > 0.7'", 1),
+        ("weak-slices --feature sex --cluster sex --require 'value > 0.7'", 1),
         ("compare --require \"verdict <> 'worse'\"", 1),
         ("compare --baseline c --require \"verdict <> 'worse'\"", 0),
         ("fairness --sensitive sex --threshold .5 --require 'recall_ratio > 0.1'", 0),
