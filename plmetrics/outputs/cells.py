@@ -15,23 +15,31 @@ _NAMING = ("baseline", "metric", "bin", "threshold", "condition")
 
 
 class Head:
-    """The first rows of a table that arrives in batches, and the number of all its rows."""
+    """The first rows of a table that arrives in batches, and the number of all its rows.
+
+    Of the table of `monitor` it keeps the latest periods, since the news is there.
+    """
 
     def __init__(self, schema: pl.Schema, max_rows: int = MOST_ROWS) -> None:
         self.rows, self.count, self._max_rows = pl.DataFrame(schema=schema), 0, max_rows
+        self._keeps_latest = "period" in schema and "changed_at" in schema
 
     def add(self, batch: pl.DataFrame) -> None:
         """Take in the next rows."""
-        if self.count < self._max_rows:
+        if self._keeps_latest:
+            rows = pl.concat([self.rows, batch[self.rows.columns]])
+            by_period = rows.select(pl.arg_sort_by("period", maintain_order=True)).to_series()
+            self.rows = rows.gather(by_period.tail(self._max_rows).sort())
+        elif self.count < self._max_rows:
             self.rows = pl.concat([self.rows, batch[self.rows.columns]]).head(self._max_rows)
         self.count += batch.height
 
     def footnote(self, hint: str) -> str:
         """Say how many rows are left out, with a `hint` at how to see them, or nothing."""
         left_out = self.count - self.rows.height
-        return (
-            f"{left_out:,} of {self.count:,} rows are left out. {hint}".rstrip() if left_out else ""
-        )
+        which = "The earliest " if self._keeps_latest else ""
+        note = f"{which}{left_out:,} of {self.count:,} rows are left out. {hint}"
+        return note.rstrip() if left_out else ""
 
 
 @dataclass(frozen=True)

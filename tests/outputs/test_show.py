@@ -22,6 +22,14 @@ def test_every_column_is_shown_with_its_interval(capsys):
     assert printed.endswith("5 of 8 rows are left out. Raise `max_rows` to see them.\n")
 
 
+def test_monitoring_shows_its_latest_periods(capsys):
+    table = plm.monitor(scored(), "y", ["a", "b"], time=pl.col("id") // 100, every=None)
+    plm.show(table.select("period", "model", "changed_at"), max_rows=4)
+    *lines, _, note = capsys.readouterr().out.splitlines()
+    assert [line.split()[0] for line in lines[2:]] == ["4", "4", "5", "5"]
+    assert note.startswith("The earliest 8 of 12 rows are left out.")
+
+
 def test_any_selection_of_columns_is_shown(capsys):
     plm.show(pl.DataFrame({"value": [0.5], "lower": [0.25], "upper": [0.75]}))
     assert capsys.readouterr().out.endswith("0.5000 [0.2500, 0.7500]\n")
