@@ -1,6 +1,8 @@
 """What each kind of command does with the result of its verb."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -37,7 +39,28 @@ def deliver_audit(run: Run, verb: Verb) -> None:
     outputs = [Output(table, run.call.out)]
     if gaps_out or gap_metrics(table.columns):
         outputs.append(Output(plmetrics.fairness_gaps(table, min_size), gaps_out, "Gaps"))
+    if _selects_all_or_none(table):
+        reason = "because the threshold selects nobody or everybody"
+        outputs = [replace(one, moot=(_rate_comparisons(one.table), reason)) for one in outputs]
     run.deliver(*outputs)
+
+
+def _selects_all_or_none(audit: pl.DataFrame) -> bool:
+    """Whether some model treats all rows alike, so that no group can differ from another."""
+    if "selection_rate" not in audit.columns:
+        return False
+    rate = pl.col("selection_rate")
+    by_model = audit.group_by("model").agg(alike=(rate.max() == 0) | (rate.min() == 1))
+    return by_model["alike"].any()
+
+
+def _rate_comparisons(table: pl.DataFrame | pl.LazyFrame) -> list[str]:
+    """The columns that compare groups by what the threshold selects."""
+    from plmetrics.metrics import DEFINITIONS
+
+    others = tuple(name for name, metric in DEFINITIONS.items() if metric.kind != "threshold")
+    comparisons = filter(re.compile(r"_(difference|ratio)(_|$)").search, table.collect_schema())
+    return [name for name in comparisons if not name.startswith(others)]
 
 
 def deliver_findings(run: Run, verb: Verb) -> None:

@@ -1,7 +1,7 @@
 """`--require`: conditions that every row of a result must meet, on some evidence."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
@@ -35,8 +35,14 @@ class Gate:
         if "verdict" in schema and (shifts := _SHIFT_COLUMNS.intersection(reads)):
             self._never_valued = (self._never_valued - shifts) | {"verdict"}
         self._has_data: dict[str, bool] = {}
-        # Without labels no verdict marks the reference, but a single period can only be it.
-        self._periods: set[object] | None = set() if "psi" in reads else None
+        self._periods: set[str] = set()
+        self._least_periods = _least_periods(reads) if "psi" in schema else 0
+        self._reads, self._objection = frozenset(reads), ""
+
+    def object_to(self, columns: Collection[str], reason: str) -> None:
+        """Fail for a reason if the condition reads one of some columns, whatever their values."""
+        if self._reads.intersection(columns):
+            self._objection = reason
 
     def _passing(self, batch: pl.DataFrame) -> pl.Series:
         try:
@@ -51,8 +57,9 @@ class Gate:
         self._rows += batch.height
         self.failing.add(batch.filter(~self._passing(batch).fill_null(value=False)))
         self._never_valued = {name for name in self._never_valued if not _has_value(batch, name)}
-        if self._periods is not None:
-            self._periods.update(map(str, batch["period"].unique().head(2)))
+        if len(self._periods) < self._least_periods:
+            judged = batch.drop_nulls("value") if self._reads & _SHIFT_COLUMNS else batch
+            self._periods.update(map(str, judged["period"].unique().head(self._least_periods)))
         by_model = batch.with_columns(has_data=_has_data(batch.columns)).group_by(
             pl.col("model").cast(pl.String)
         )
@@ -71,11 +78,23 @@ class Gate:
             fault = f"for lack of data on {listing(without_data)}"
         elif self._never_valued:
             fault = f"for lack of any value of {listing(sorted(self._never_valued))} to judge"
-        elif self._periods is not None and len(self._periods) == 1:
-            fault = "for lack of a second period"
+        elif len(self._periods) < self._least_periods:
+            fault = f"for lack of {self._least_periods} periods to compare"
+        elif self._objection:
+            fault = self._objection
         else:
             return None
         return f"Gate failed {fault}: {self._text}"
+
+
+def _least_periods(reads: Collection[str]) -> int:
+    """How many periods it takes for some columns of `monitor` to show anything."""
+    if _SHIFT_COLUMNS.intersection(reads):
+        from plmetrics.inference.spread import FEWEST_PERIODS
+
+        return FEWEST_PERIODS
+    # Without labels no verdict marks the reference, but a single period can only be it.
+    return 2 if "psi" in reads else 0
 
 
 def _allows_null(text: str, name: str) -> bool:

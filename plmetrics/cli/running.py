@@ -32,6 +32,8 @@ class Output:
     title: str | None = None
     # What to say in its place if it is empty because nothing is wrong. It then passes any gate.
     all_clear: str | None = None
+    # Columns whose values could not have been bad, and why. They pass no gate.
+    moot: tuple[Sequence[str], str] = (), ""
 
 
 class Run(ExitStack):
@@ -74,6 +76,8 @@ class Run(ExitStack):
         chance, judged = ChanceTest(), []
         try:
             for output, watching in zip(outputs, gates, strict=True):
+                for gate in watching:
+                    gate.object_to(*output.moot)
                 self._send(output, _watched(output.table, watching, chance))
                 if output.all_clear is None:
                     judged += watching

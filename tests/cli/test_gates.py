@@ -29,7 +29,14 @@ IN = "in.parquet --label y --score a --score c"
         ("compare --baseline c --filter 'y = 0' --require \"verdict <> 'worse'\"", 1),
         ("compare --filter 'y = 0' --require \"verdict IS DISTINCT FROM 'worse'\"", 1),
         ("compare --filter 'y = 0' --require \"verdict NOT IN ('worse')\"", 1),
-        ("monitor --time k --every none --require 'changed_at IS NULL'", 0),
+        ("monitor --time 'id % 6' --every none --require 'changed_at IS NULL'", 0),
+        ("monitor --time 'id % 5' --every none --require 'changed_at IS NULL'", 1),
+        ("fairness --sensitive sex --threshold=-9 --require 'recall_ratio > 0.8'", 1),
+        (
+            "fairness --sensitive sex --threshold 9 --require 'demographic_parity_difference < .1'",
+            1,
+        ),
+        ("fairness --sensitive sex --threshold 9 --require 'roc_auc_difference > -1'", 0),
         (
             "monitor --time k --every none --require \"n < MAX(n) OR verdict <> 'worse'\"",
             0,
