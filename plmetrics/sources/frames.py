@@ -95,6 +95,9 @@ def _from_array(name: str, values: Any) -> pl.Series:
             return column
         values = array.tolist()
     values = list(values)
+    if {float, np.float32} <= set(map(type, values)):
+        # Polars would round all of them to the type of a first value that is narrow.
+        values = [float(value) if isinstance(value, np.float32) else value for value in values]
     try:
         return pl.Series(name, values)
     except TypeError:

@@ -230,7 +230,7 @@ class Job:
         taken = {name for name in schema if name not in key_names}
         for name in key_names.values():
             if name in taken:
-                raise _name_clash(name, is_repeated=[*key_names.values()].count(name) > 1)
+                raise _name_clash(name)
             taken.add(name)
         names = [key_names.get(name, name) for name in schema]
         return pl.Schema(schema), pl.Schema(zip(names, schema.values(), strict=True))
@@ -241,12 +241,11 @@ def needs_label(metric: Metric) -> bool:
     return metric.definition.name not in _METRICS_WITHOUT_LABEL
 
 
-def _name_clash(key: str, *, is_repeated: bool = False) -> InputError:
-    if is_repeated:
-        return InputError(f"The key {key!r} is given twice. Leave one out, or rename it.")
+def _name_clash(key: str) -> InputError:
     message = (
         f"The key {key!r} has the name of a result column. Rename it with an alias: "
-        f"pl.col({key!r}).alias('segment'), or in SQL '\"{key}\" AS segment'."
+        f"pl.col({key!r}).alias('segment'), or in SQL '\"{key}\" AS segment'. If two keywords "
+        "name this key, give it in only one."
     )
     if key == "model":
         message += " For long format, put it in `by` with one score column."

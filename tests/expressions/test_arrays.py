@@ -158,3 +158,7 @@ def test_a_keyword_of_the_tables_points_to_evaluate(keyword):
 def test_long_floats_are_not_rounded():
     with pytest.raises(plm.InputError, match="float64 could round"):
         plm.roc_auc([0, 1], np.array([0.2, 0.4], np.longdouble))
+
+
+def test_a_list_is_not_rounded_to_its_first_value():
+    assert plm.roc_auc([0, 1], [np.float32(0.5), 0.5 + 1e-12]) == 1
