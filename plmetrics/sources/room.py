@@ -14,8 +14,8 @@ SAMPLE_ROWS = 300
 # A runner's `row_bytes` allows for this much in each value of a column of varying width.
 _ASSUMED_BYTES = 16
 # Text is held as it was read, in its partition and as the result's keys, each made by a copy.
-# The allocator keeps as many freed copies again.
-_COPIES = 12
+# The allocator keeps freed copies for a while, so this is measured, and more than those.
+_COPIES = 20
 # Longer rows are too rare to be worth a sample of data that would fit even with these.
 _LONG_ROW_BYTES = 1 << 13
 _SMALL_FILES_BYTES = 1 << 21

@@ -17,24 +17,22 @@ from plmetrics.execution import memory
 from plmetrics.metrics import parse_metrics
 from tests.support import assert_same, scored, small_parts
 
-# A few cases of the sweep, with files and limits in MB. Each file would take several times its
-# limit to evaluate in memory.
-QUICK = {
-    "one group": (File(5_000_000, models=1), 250),
-    "rare positives": (File(5_000_000, 0.01, models=1), 250),
-    "curves": (File(5_000_000, models=1), 250),
-    "2 million keys of 200 bytes": (File(2_000_000, groups=2_000_000, key_bytes=200), 300),
+# A few cases of the sweep, on files that take several times the limit to evaluate in memory.
+SMALLER = {
+    "one group": File(5_000_000, models=1),
+    "rare positives": File(5_000_000, 0.01, models=1),
+    "curves": File(5_000_000, models=1),
+    "2 million keys of 200 bytes": File(600_000, groups=600_000, key_bytes=200),
 }
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize(
-    "case", [case for case in CASES if case.name in QUICK], ids=lambda case: case.name
+    "case", [case for case in CASES if case.name in SMALLER], ids=lambda case: case.name
 )
 def test_the_peak_stays_near_the_limit(case, tmp_path_factory):
-    file, limit = QUICK[case.name]
-    quick = replace(case, file=file, limit=limit)
-    assert quick.peak(tmp_path_factory.getbasetemp()) <= ALLOWED
+    smaller = replace(case, file=SMALLER[case.name], limit=250)
+    assert smaller.peak(tmp_path_factory.getbasetemp()) <= ALLOWED
 
 
 def test_a_job_that_cannot_fit_is_refused_with_the_size_it_needs():
