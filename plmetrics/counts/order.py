@@ -86,9 +86,9 @@ class _KeyLayout:
 
 
 def _has_many_ties(scores: pl.Series) -> bool:
-    """Whether a sample has repeats. Few rows count as tied, since their index takes few bits."""
+    """Whether a sample of the scores has repeats."""
     if len(scores) < 4 * _SAMPLE:
-        return True
+        return True  # The index of so few rows costs less than the sample.
     sample = np.sort(scores.gather_every(len(scores) // _SAMPLE).to_numpy())
     return bool((sample[1:] == sample[:-1]).any())
 
@@ -150,7 +150,9 @@ def _order(
         if row_index is not None:
             rows = row_index[places]
         else:
-            rows = _rows_of_keys(keys[places], _packed(depths, label, group, layout, out=keys))
+            tied_keys = keys[places]
+            # The sorted keys are done with, so their memory takes the unsorted ones again.
+            rows = _rows_of_keys(tied_keys, _packed(depths, label, group, layout, out=keys))
         _settle_ties(ranked, places, rows, depths, layout.dropped_bits)
     return ranked if keep_row_index else replace(ranked, row_index=None)
 
